@@ -1,0 +1,32 @@
+"""Kernel SVMs that keep learning: add, correct and forget rows, and the model equals a full retrain."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from livesvm.estimators.one_class import IncrementalOneClassSVM
+    from livesvm.estimators.svc import IncrementalSVC
+    from livesvm.estimators.svr import IncrementalSVR
+    from livesvm.modelfile import ModelFileError, load
+
+__version__ = "0.1.0"
+__all__ = ["IncrementalOneClassSVM", "IncrementalSVC", "IncrementalSVR", "ModelFileError", "load"]
+
+# Imported on first use, so that `livesvm --help` does not wait for Numba and scikit-learn.
+_HOMES = {
+    "IncrementalOneClassSVM": "estimators.one_class",
+    "IncrementalSVC": "estimators.svc",
+    "IncrementalSVR": "estimators.svr",
+    "ModelFileError": "modelfile",
+    "load": "modelfile",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'livesvm' has no attribute {name!r}")
+    return getattr(import_module(f"livesvm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

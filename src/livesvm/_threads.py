@@ -1,0 +1,83 @@
+"""A thread pool for GIL-free functions that survives forks, nesting and Ctrl-C."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+
+# Costs are in multiply-adds. Waking a thread takes about as long as the first; the second bounds Ctrl-C's wait.
+_WORTH_A_THREAD = 3e6
+_LONGEST_PIECE = 5e8
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max_workers=max(32, os.cpu_count() or 1), thread_name_prefix="livesvm")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+_cores = cache(joblib.cpu_count)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`. None is every core that the process may use, within OMP_NUM_THREADS."""
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+        return max(1, min(_cores(), int(limit))) if limit.isdigit() else _cores()
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+class Workers:
+    """The threads of one call into the library. The calling thread is one of them."""
+
+    def __init__(self, count: int, failures: list[BaseException] | None = None) -> None:
+        self.count = count
+        self._failures = [] if failures is None else failures
+
+    def alone(self) -> "Workers":
+        """For work inside `each`: one thread, which stops when any of the others fails."""
+        return Workers(1, self._failures)
+
+    def each(self, function: Callable[[Item], object], items: Sequence[Item]) -> None:
+        """Call `function` on every item. No thread is still working when this returns or raises."""
+        remaining = iter(items)
+
+        def drain() -> None:
+            try:
+                for item in remaining:
+                    if self._failures:
+                        raise CancelledError
+                    function(item)
+            except BaseException as failure:
+                self._failures.append(failure)
+                raise
+
+        if self.count == 1 or len(items) == 1:
+            return drain()
+        helpers = []
+        try:
+            for _ in range(min(self.count, len(items)) - 1):
+                helpers.append(_pool().submit(drain))
+            drain()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        except BaseException as failure:
+            self._failures.append(failure)
+            wait([helper for helper in helpers if not helper.cancel()])
+            raise self._failures[0] from None
+
+    def split(self, function: Callable[[slice], object], length: int, cost_each: float) -> None:
+        """Call `function` on slices that cover range(length), on as many threads as the cost repays."""
+        cost = length * cost_each
+        threads = max(1, min(self.count, int(cost / _WORTH_A_THREAD)))
+        pieces = threads * (1 + int(cost / threads / _LONGEST_PIECE))
+        step = max(1, -(-length // pieces))
+        self.each(function, [slice(start, start + step) for start in range(0, length, step)])

@@ -1,0 +1,35 @@
+"""Rollback, so that a call that fails or is interrupted changes nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+class Undo:
+    """Collects the way back from each change, and takes it if the `with` block raises."""
+
+    def __init__(self) -> None:
+        self._steps: list[Callable[[], object]] = []
+
+    def __enter__(self) -> "Undo":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is not None:
+            for step in reversed(self._steps):
+                step()
+        self._steps.clear()
+
+    def call(self, step: Callable[[], object]) -> None:
+        self._steps.append(step)
+
+    def attributes(self, owner: object) -> None:
+        """Call before rebinding attributes of `owner`."""
+        before = owner.__dict__.copy()
+        self._steps.append(lambda: setattr(owner, "__dict__", before))
+
+    def items(self, array: np.ndarray, index: Any) -> None:
+        """Call before writing to `array[index]`."""
+        before = array[index].copy()
+        self._steps.append(lambda: array.__setitem__(index, before))

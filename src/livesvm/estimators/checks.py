@@ -1,0 +1,150 @@
+"""Checks on parameters and input. Plain arrays take a short way, since a one-row update is itself short."""
+
+from collections.abc import Callable
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from livesvm.kernels.functions import KINDS
+from livesvm.kernels.rows import Matrix
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _real(value: Any) -> bool:
+    return isinstance(value, float | int | Real) and -inf < value < inf  # type: ignore[operator]
+
+
+def _whole(value: Any) -> bool:
+    return isinstance(value, int | Integral)
+
+
+def _one_of(*choices: str) -> Rule:
+    return lambda value: isinstance(value, str) and value in choices, "one of " + ", ".join(map(repr, choices))
+
+
+def _class_weight(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(_real(weight) and weight >= 0 for weight in value.values())
+    return value is None or (isinstance(value, str) and value == "balanced")
+
+
+POSITIVE: Rule = lambda value: _real(value) and value > 0, "a finite number above 0"
+NOT_NEGATIVE: Rule = lambda value: _real(value) and value >= 0, "a finite number, 0 or more"
+_FLAG: Rule = lambda value: isinstance(value, bool | np.bool_), "True or False"
+
+RULES: dict[str, Rule] = {
+    "C": POSITIVE,
+    "kernel": (
+        _one_of(*KINDS)[0],
+        _one_of(*KINDS)[1] + " (precomputed and callable kernels are not supported)",
+    ),
+    "degree": (lambda value: _whole(value) and value >= 0, "a whole number, 0 or more"),
+    "gamma": (
+        lambda value: value in ("scale", "auto") if isinstance(value, str) else NOT_NEGATIVE[0](value),
+        "'scale', 'auto' or " + NOT_NEGATIVE[1],
+    ),
+    "coef0": (_real, "a finite number"),
+    "tol": POSITIVE,
+    "cache_size": POSITIVE,
+    "max_iter": (lambda value: _whole(value) and value >= -1, "a whole number, or -1 for no limit"),
+    "epsilon": NOT_NEGATIVE,
+    "nu": (lambda value: _real(value) and 0 < value <= 1, "above 0 and at most 1"),
+    "class_weight": (_class_weight, "None, 'balanced', or a dict of weights that are 0 or more"),
+    "decision_function_shape": _one_of("ovr", "ovo"),
+    "break_ties": _FLAG,
+    "shrinking": _FLAG,
+    "n_jobs": (
+        lambda value: value is None or (_whole(value) and value != 0),
+        "None or a whole number other than 0",
+    ),
+}
+
+
+def check_parameters(estimator: BaseEstimator, rules: dict[str, Rule] = RULES) -> None:
+    for name, value in vars(estimator).items():
+        if name in rules and not rules[name][0](value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rules[name][1]}. Got {value!r}."
+            )
+
+
+def checked_X(estimator: BaseEstimator, X: Any, *, reset: bool, allow_empty: bool = False) -> Matrix:
+    """Finite float64 rows: a writable C-ordered array, or canonical CSR. It may be the caller's own."""
+    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and len(X) > 0
+    known = (
+        not reset and plain and X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_")
+    )
+    if not (known and np.isfinite(X).all()):
+        X = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float64,
+            order="C",
+            ensure_min_samples=not allow_empty,
+        )
+    if isinstance(X, np.ndarray):
+        return X if X.flags.carray else X.copy()
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"X has {X.shape[1]} features; the limit is 2**31 - 1.")
+    X = sparse.csr_matrix(X, copy=True)
+    X.check_format()
+    X.sum_duplicates()
+    return X
+
+
+def _one_a_row(values: Any, name: str, count: int) -> np.ndarray:
+    if values is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if type(values) is not np.ndarray or values.ndim != 1:
+        if name == "y":
+            values = column_or_1d(values, warn=True)
+        else:
+            values = check_array(values, ensure_2d=False, ensure_min_samples=0, input_name=name)
+    if values.shape != (count,):
+        raise ValueError(f"X has {count} rows but {name} has shape {values.shape}: inconsistent numbers of samples.")
+    return values
+
+
+def checked_numbers(values: Any, name: str, count: int) -> np.ndarray:
+    values = _one_a_row(values, name, count)
+    if values.dtype != np.float64 or not np.isfinite(values).all():
+        values = check_array(values, ensure_2d=False, ensure_min_samples=0, dtype=np.float64, input_name=name)
+    if count and np.abs(values).max() > 1e100:
+        raise ValueError(f"{name} has values so large that sums of them overflow. Scale it.")
+    return values
+
+
+def checked_weights(weights: Any, count: int) -> np.ndarray:
+    if weights is None:
+        return np.ones(count)
+    weights = checked_numbers(np.full(count, weights) if isinstance(weights, Real) else weights, "sample_weight", count)
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight must not be negative, but row {weights.argmin()} has {weights.min()}.")
+    return weights
+
+
+def checked_labels(y: Any, count: int, known: np.ndarray) -> np.ndarray:
+    """Class labels that can be sorted together with the `known` ones."""
+    y = _one_a_row(y, "y", count)
+    if y.dtype.kind == "O" and not all(isinstance(label, str) for label in y):
+        odd = next(label for label in y if not isinstance(label, str))
+        raise ValueError(f"Unknown label type: y holds objects, so all must be text, but one is {odd!r}.")
+    if y.dtype.kind not in "biuUO" and not (
+        y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y == y.round()).all()
+    ):
+        check_classification_targets(checked_numbers(y, "y", count) if y.dtype.kind == "f" else y)
+    if count and len(known) and (y.dtype.kind in "UO") != (known.dtype.kind in "UO"):
+        raise ValueError(
+            f"The label {y.tolist()[0]!r} cannot join labels like {known.tolist()[0]!r}: text and numbers do not mix."
+        )
+    return y

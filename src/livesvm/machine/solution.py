@@ -1,0 +1,83 @@
+"""A settled machine's coefficients in LIBSVM's layout, and its decision values."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from livesvm._threads import Workers
+from livesvm.kernels.kernel import DOUBLE, SINGLE, Expansion, Group
+from livesvm.kernels.rows import Matrix, rows_of
+from livesvm.machine.machine import Machine
+
+_CHUNK = 2**22  # numbers held at once while predicting
+
+
+class Solution:
+    """Valid until the machine next changes. Each part is worked out when it is first needed."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._problems = list(machine.problems.values())
+
+    @cached_property
+    def intercepts(self) -> np.ndarray:
+        if self._machine.kernel.zero_sum:
+            return np.array([problem.intercept for problem in self._problems])
+        # One-class rows on the boundary are inliers. Rounding must not decide that, so lean within tol to their side.
+        return np.array([max(problem.intercept, problem.top + self._machine.tol / 4) for problem in self._problems])
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Each class's support vectors, oldest first, with a row of coefficients for each other class."""
+        machine, count = self._machine, len(self._machine.classes)
+        if not self._problems:
+            return [Group(np.empty(0, np.int64), np.empty((0, 0)), np.empty(0, np.int64))] * count
+        slots, betas = zip(*(problem.support() for problem in self._problems), strict=True)
+        problem_of = np.repeat(np.arange(len(slots)), [len(each) for each in slots])
+        every_slot = np.concatenate(slots)
+
+        place_of = np.zeros(len(machine.labels), np.int64)
+        place_of[machine.classes] = np.arange(count)
+        is_support = np.zeros(machine.store.size, bool)
+        is_support[every_slot] = True
+        support = is_support.nonzero()[0]
+        support = support[np.argsort(machine.store.label[support], kind="stable")]
+        column_of = np.empty(machine.store.size, np.int64)
+        column_of[support] = np.arange(len(support))
+
+        pairs = place_of[np.array(list(machine.problems))]
+        own = place_of[machine.store.label[every_slot]]
+        other = pairs.sum(axis=1)[problem_of] - own
+        coefs = np.zeros((max(count - 1, 1), len(support)))
+        coefs[other - (other > own), column_of[every_slot]] = np.concatenate(betas)
+        ends = np.cumsum([0, *np.bincount(place_of[machine.store.label[support]], minlength=count)])
+        return [
+            Group(support[start:stop], coefs[:, start:stop], (pairs == place).any(axis=1).nonzero()[0])
+            for place, (start, stop) in enumerate(pairwise(ends))
+        ]
+
+    @cached_property
+    def support(self) -> np.ndarray:
+        return np.concatenate([group.slots for group in self.groups])
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        setting = self._machine.setting(Workers(1))
+        if len(self._problems) == 1:
+            return self._problems[0].expansion(setting)
+        precision = SINGLE if all(each.sum_precision(setting) is SINGLE for each in self._problems) else DOUBLE
+        return setting.kernel.expansion(setting.rows, self.groups, len(self._problems), precision)
+
+    def decisions(self, X: Matrix, workers: Workers) -> Iterator[np.ndarray]:
+        """Each problem's decision values, a chunk of rows at a time."""
+        features = self._machine.store.features
+        step = max(1, _CHUNK // (len(self._problems) + (0 if features.rows.is_sparse else X.shape[1])))
+        for start in range(0, X.shape[0], step):
+            chunk = features.conform(X if X.shape[0] <= step else X[start : start + step])
+            values = self.expansion.at(rows_of(chunk), np.arange(chunk.shape[0]), workers)
+            values += self.intercepts
+            if not np.isfinite(values).all():
+                raise ValueError("Kernel values overflow on these rows. They are far larger than the training rows.")
+            yield values

@@ -1,0 +1,155 @@
+"""The model file: arrays and JSON in one safetensors container. docs/model-file.md gives the format."""
+
+import hashlib
+import importlib
+import json
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+FORMAT = 1
+_HEADER, _DIGEST = "livesvm.json", "livesvm.sha256"
+_MODELS = ("IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM")
+
+
+class ModelFileError(ValueError):
+    """The file is damaged, is not a livesvm model, or comes from a newer livesvm."""
+
+
+class Saveable:
+    """For models that can be written to a file. They give their state as nested dicts, lists and arrays."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`. A reader sees the old file or the new one, never a part of either."""
+        tensors: dict[str, np.ndarray] = {}
+        header = json.dumps({"format": FORMAT, "model": _encode(self, tensors)})
+        tensors[_HEADER] = np.frombuffer(header.encode(), np.uint8)
+        tensors[_DIGEST] = np.frombuffer(_digest(tensors), np.uint8)
+        replace_file(path, safetensors.numpy.save(tensors))
+
+    def _state(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model written by `save`. Nothing in the file is run or unpickled."""
+    with Path(path).open("rb"):  # for the usual errors about missing and unreadable files
+        pass
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names} if _HEADER in names else {}
+    except (safetensors.SafetensorError, TypeError, ValueError, AttributeError) as cause:
+        raise ModelFileError(f"{path} is not a livesvm model, or is truncated or damaged ({cause}).") from cause
+    if not tensors:
+        raise ModelFileError(f"{path} is not a livesvm model, or is damaged.")
+    if _DIGEST not in tensors or tensors.pop(_DIGEST).tobytes() != _digest(tensors):
+        raise ModelFileError(f"{path} is damaged: its checksum does not match its contents.")
+    try:
+        header = json.loads(tensors[_HEADER].tobytes())
+        if header["format"] > FORMAT:
+            raise ModelFileError(
+                f"{path} has format {header['format']}, from a newer livesvm. Upgrade livesvm to open it."
+            )
+        model = _decode(header["model"], tensors)
+        if not isinstance(model, Saveable):
+            raise TypeError("it holds no model")
+        return model
+    except ModelFileError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as cause:
+        raise ModelFileError(f"{path} is damaged: its contents do not fit together ({cause!r}).") from cause
+
+
+def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file durably and atomically, keeping the permissions of the one it replaces."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as cause:
+        raise type(cause)(cause.errno, cause.strerror, str(path)) from None  # the draft's name would only confuse
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _digest(tensors: dict[str, np.ndarray]) -> bytes:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype.name} {list(tensor.shape)}\n".encode())
+        digest.update(tensor.data)
+    return digest.digest()
+
+
+def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
+    """JSON for `value`. Each JSON object has one key, which says how to read it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return [_encode(each, tensors) for each in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), tensors)}
+    if isinstance(value, dict):
+        return {"dict": [_encode(list(item), tensors) for item in value.items()]}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+        return {"objects" if value.dtype.kind == "O" else "strings": _encode(value.tolist(), tensors)}
+    if isinstance(value, np.ndarray):
+        tensors[name := str(len(tensors))] = np.ascontiguousarray(value)
+        return {"array": name}
+    if isinstance(value, np.random.RandomState):
+        return {"random": _encode(value.get_state(), tensors)}
+    if isinstance(value, Saveable) and type(value).__name__ in _MODELS:
+        parts = [type(value).__name__, value.get_params(deep=False), value._state()]  # type: ignore[attr-defined]
+        return {"model": _encode(parts, tensors)}
+    raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
+
+
+def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, list):
+        return [_decode(each, tensors) for each in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    content = _decode(content, tensors)
+    match kind:
+        case "tuple":
+            return tuple(content)
+        case "dict":
+            return dict(content)
+        case "objects" | "strings":
+            return np.array(content, dtype=object if kind == "objects" else str)
+        case "array":
+            return tensors[content]
+        case "random":
+            generator = np.random.RandomState()
+            generator.set_state(content)
+            return generator
+        case "model" if content[0] in _MODELS:
+            name, parameters, state = content
+            model = getattr(importlib.import_module("livesvm"), name)(**parameters)
+            model._restore(state)
+            return model
+    raise ValueError(f"unknown entry {kind!r}")

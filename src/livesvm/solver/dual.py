@@ -1,0 +1,48 @@
+"""The one problem behind every machine, with one signed coefficient β a row:
+
+    minimise ½ βᵀKβ − tᵀβ + ε‖β‖₁   subject to   Σβ = s,   lower ≤ β ≤ upper
+
+With the residual r = t − Kβ, raising βᵢ gains `up` a unit and lowering it loses `down` a unit.
+β is optimal when the gap, max(up) − min(down), is at most zero. The intercept lies between the two.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm._jit import jit_inline
+
+BLOCKED = 1e37  # stands for infinity, whose bits could not carry an index
+SNAP = 1e-11  # a coefficient this near a bound, relative to the sums that made it, is at the bound
+
+
+class Dual(NamedTuple):
+    beta: np.ndarray
+    residual: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    epsilon: float
+
+    def part(self, index: np.ndarray) -> "Dual":
+        """A copy of some rows: the problem that is left when the others stand still."""
+        return Dual(self.beta[index], self.residual[index], self.lower[index], self.upper[index], self.epsilon)
+
+
+@jit_inline
+def slopes(beta: float, residual: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
+    """One row's `up` and `down`."""
+    up = residual - epsilon if beta >= 0 else residual + epsilon
+    down = residual + epsilon if beta <= 0 else residual - epsilon
+    return up if beta < upper else -np.inf, down if beta > lower else np.inf
+
+
+@jit_inline
+def stops(beta: float, lower: float, upper: float) -> tuple[float, float]:
+    """How far β can fall and rise before its slope changes: at a bound, or at zero."""
+    return 0.0 if beta > 0 else lower, 0.0 if beta < 0 else upper
+
+
+@jit_inline
+def moved(beta: float, change: float, stop: float) -> float:
+    """β + change, or `stop` if only rounding keeps them apart."""
+    return stop if abs(stop - beta) - abs(change) <= SNAP * (abs(beta) + abs(stop)) else beta + change

@@ -1,0 +1,123 @@
+"""Newton's method on the free rows of a block: the cure for the ill-conditioning that makes pairs crawl.
+
+The step d solves (K + δI)d + b = g with Σd = 0, where g is the free rows' slope. A row that reaches a
+bound on the way leaves the Cholesky factor, and the step is taken again on the rest.
+"""
+
+import numpy as np
+
+from livesvm._jit import jit, jit_inline, jit_sums
+from livesvm.solver.dual import Dual, moved, stops
+
+
+@jit_inline
+def _is_free(dual: Dual, row: int) -> bool:
+    return dual.lower[row] < dual.beta[row] < dual.upper[row] and dual.beta[row] != 0
+
+
+@jit
+def newton_cost(dual: Dual) -> int:
+    """The time of `newton`, in units of one row of one SMO step."""
+    free = 0
+    for row in range(len(dual.beta)):
+        free += _is_free(dual, row)
+    return free * free * (free // 16 + 40)
+
+
+@jit_sums
+def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
+    product = 0.0
+    for at in range(np.uintp(count)):
+        product += left[at] * right[at]
+    return product
+
+
+@jit
+def _factorise(block: np.ndarray, free: np.ndarray, ridge: float, factor: np.ndarray) -> bool:
+    """factor @ factor.T = block[free, free] + ridge × I. False if that is not positive definite."""
+    for row in range(len(free)):
+        for column in range(row):
+            rest = block[free[row], free[column]] - _dot(factor[row], factor[column], column)
+            factor[row, column] = rest / factor[column, column]
+        pivot = block[free[row], free[row]] + ridge - _dot(factor[row], factor[row], row)
+        if not pivot > 0:
+            return False
+        factor[row, row] = np.sqrt(pivot)
+    return True
+
+
+@jit
+def _delete(factor: np.ndarray, count: int, gone: int, cosines: np.ndarray, sines: np.ndarray) -> None:
+    """Drop one row and column from the factorised matrix: shift the rows up, then rotate the bulge away."""
+    for row in range(gone, count - 1):
+        for column in range(gone):
+            factor[row, column] = factor[row + 1, column]
+        carried = factor[row + 1, gone]
+        for column in range(gone, row):
+            following = factor[row + 1, column + 1]
+            factor[row, column] = cosines[column] * carried + sines[column] * following
+            carried = cosines[column] * following - sines[column] * carried
+        factor[row, row] = length = np.sqrt(carried**2 + factor[row + 1, row + 1] ** 2)
+        cosines[row], sines[row] = carried / length, factor[row + 1, row + 1] / length
+
+
+@jit
+def _direction(factor: np.ndarray, count: int, slope: np.ndarray, step: np.ndarray, ones: np.ndarray) -> None:
+    for row in range(count):
+        step[row] = (slope[row] - _dot(factor[row], step, row)) / factor[row, row]
+        ones[row] = (1.0 - _dot(factor[row], ones, row)) / factor[row, row]
+    level = _dot(step, ones, count) / _dot(ones, ones, count)
+    for row in range(count):
+        step[row] -= level * ones[row]
+    net = 0.0
+    for row in range(count - 1, -1, -1):
+        value = step[row] = step[row] / factor[row, row]
+        net += value
+        for column in range(np.uintp(row)):
+            step[column] -= value * factor[row, column]
+    for row in range(count):
+        step[row] -= net / count  # the solve keeps Σd = 0 only as well as K is conditioned
+
+
+@jit
+def newton(block: np.ndarray, dual: Dual) -> None:
+    """Move the free coefficients toward their joint optimum, and keep dual.residual in step."""
+    beta, residual = dual.beta, dual.residual
+    free, count, largest = np.empty(len(beta), np.int64), 0, 0.0
+    for row in range(len(beta)):
+        if _is_free(dual, row):
+            free[count], count, largest = row, count + 1, max(largest, block[row, row])
+    factor = np.empty((count, count))
+    ridge = largest * (2e-6 if block.itemsize == 4 else 1e-13)
+    if not (_factorise(block, free[:count], ridge, factor) or _factorise(block, free[:count], 100 * ridge, factor)):
+        return
+
+    slope, step, scratch, before = np.empty(count), np.empty(count), np.empty(count), beta.copy()
+    for at in range(count):
+        slope[at] = residual[free[at]] - (dual.epsilon if beta[free[at]] > 0 else -dual.epsilon)
+    while count > 1:
+        _direction(factor, count, slope, step, scratch)
+        length, blocker = 1.0, -1
+        for at in range(count):
+            floor, ceiling = stops(before[free[at]], dual.lower[free[at]], dual.upper[free[at]])
+            scratch[at] = ceiling if step[at] > 0 else floor
+            room = abs(scratch[at] - beta[free[at]])
+            if room < length * abs(step[at]):
+                length, blocker = room / abs(step[at]), at
+        if not np.isfinite(_dot(step, step, count)):
+            break
+        for at in range(count):
+            beta[free[at]] = moved(beta[free[at]], length * step[at], scratch[at])
+        if blocker < 0:
+            break
+        _delete(factor, count, blocker, step, scratch)
+        count -= 1
+        for at in range(count):
+            source = at + (at >= blocker)
+            free[at], slope[at] = free[source], slope[source] * (1.0 - length)
+
+    for row in range(len(beta)):
+        change = beta[row] - before[row]
+        if change != 0:
+            for other in range(np.uintp(len(beta))):
+                residual[other] -= change * block[row, other]

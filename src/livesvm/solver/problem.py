@@ -1,0 +1,320 @@
+"""A dual problem that stays solved while rows come and go. `dual` states the mathematics."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from livesvm._threads import Workers
+from livesvm._undo import Undo
+from livesvm.kernels.cache import ColumnCache
+from livesvm.kernels.gram import CachedGram, Gram
+from livesvm.kernels.kernel import DOUBLE, OVERFLOW, SINGLE, Expansion, Kernel, Precision
+from livesvm.kernels.rows import Rows
+from livesvm.solver.descent import Descent
+from livesvm.solver.dual import Dual
+from livesvm.solver.feasibility import follow_bounds, restore_sum
+from livesvm.solver.survey import extremes
+
+_BETA, _RESIDUAL, _LOWER, _UPPER, _TARGET = range(5)
+_NONE = np.empty(0, np.int64)
+
+
+class Setting(NamedTuple):
+    """What a problem needs from outside for one call."""
+
+    kernel: Kernel
+    rows: Rows
+    norms: np.ndarray  # squared, by slot
+    magnitude: float  # Kernel.magnitude of the rows
+    tol: float
+    most_steps: float
+    cache_bytes: float
+    workers: Workers
+    undo: Undo
+    report: Callable[[float], None]
+
+
+class Problem:
+    """Rows are known by their slots in `Setting.rows`. Each change keeps the residuals true; `solve` does the rest.
+
+    Kernel entries are float32 where `tol` allows it. `_doubt` bounds the rounding that has reached the
+    residuals; when it nears `tol`, a sample of them is checked in float64, and all are renewed if need be.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.epsilon = self.total = 0.0
+        self.steps = 0  # of the last solve
+        self._slots = np.empty(0, np.int64)
+        self._table = np.empty((5, 0))
+        self.top, self.bottom, self.intercept, self._free = -np.inf, np.inf, 0.0, 0
+        self._largest_bound = self._doubt = 0.0
+        self._needs_double_sums = False
+        self._support: tuple[np.ndarray, np.ndarray] | None = None
+        self._expansion: Expansion | None = None
+        self._cache: ColumnCache | None = None
+
+    @property
+    def slots(self) -> np.ndarray:
+        return self._slots[: self.size]
+
+    @property
+    def beta(self) -> np.ndarray:
+        return self._table[_BETA, : self.size]
+
+    @property
+    def residual(self) -> np.ndarray:
+        return self._table[_RESIDUAL, : self.size]
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self._table[_TARGET, : self.size]
+
+    @property
+    def gap(self) -> float:
+        return max(self.top - self.bottom, 0.0)
+
+    @property
+    def objective(self) -> float:
+        return float(self.epsilon * np.abs(self.beta).sum() - self.beta @ (self.targets + self.residual) / 2)
+
+    def is_solved(self, epsilon: float, total: float, tol: float) -> bool:
+        return (
+            self.top - self.bottom <= tol and self._doubt <= tol / 2 and (epsilon, total) == (self.epsilon, self.total)
+        )
+
+    def sum_precision(self, setting: Setting) -> Precision:
+        """What is needed to evaluate the whole of Kβ, as a prediction does."""
+        return DOUBLE if self._needs_double_sums else self._move_precision(setting)
+
+    def support(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slots and coefficients of the rows with β ≠ 0."""
+        if self._support is None:
+            positions = (self.beta != 0).nonzero()[0]
+            self._support = self.slots[positions], self.beta[positions]
+        return self._support
+
+    def expansion(self, setting: Setting) -> Expansion:
+        """x ↦ Σβ K(x, row). It is the same object for as long as β stands."""
+        if self._expansion is None:
+            self._expansion = self._expand(setting, self.sum_precision(setting))
+        return self._expansion
+
+    def add(
+        self, slots: np.ndarray, targets: np.ndarray, lower: np.ndarray, upper: np.ndarray, setting: Setting
+    ) -> None:
+        """New rows start at β = 0."""
+        self._begin(setting)
+        residual = (
+            targets - self.expansion(setting).at(setting.rows, slots, setting.workers)[:, 0] if self.size else targets
+        )
+        start, stop = self.size, self.size + len(slots)
+        if stop > len(self._slots):
+            self._reserve(stop + max(stop // 8, start // 2, 16))
+        self._slots[start:stop], self.size = slots, stop
+        new = self._table[:, start:stop]
+        new[_BETA], new[_RESIDUAL], new[_LOWER], new[_UPPER], new[_TARGET] = (
+            0.0,
+            residual,
+            lower,
+            upper,
+            targets,
+        )
+        self._largest_bound = max(self._largest_bound, float((upper - lower).max()))
+        top, bottom, level, _ = extremes(self._dual(start))
+        self.top, self.bottom = max(self.top, top), min(self.bottom, bottom)
+        if self._free == 0 or not np.isfinite(level):
+            self._survey()
+
+    def remove(self, slots: np.ndarray, setting: Setting) -> None:
+        """Take out those of `slots` that are here. Their features must still be in place."""
+        gone = (self.slots == slots[0] if len(slots) == 1 else np.isin(self.slots, slots)).nonzero()[0]
+        if len(gone) == 0:
+            return
+        self._begin(setting)
+        if self.beta[gone].any():
+            beta = self.beta.copy()
+            beta[gone] = 0.0
+            self.total = restore_sum(self._dual(), beta, self.total, gone)
+            self._move(beta, setting)
+        size = self.size - len(gone)
+        staying = np.ones(len(gone), bool)
+        staying[gone[gone >= size] - size] = False
+        holes, fillers = gone[gone < size], size + staying.nonzero()[0]
+        if self._cache is not None:
+            self._cache.remove(gone, holes, fillers, size)
+        touched = np.concatenate((holes, np.arange(size, self.size)))  # `add` will write over the tail
+        for array, index in ((self._slots, touched), (self._table, (slice(None), touched))):
+            setting.undo.items(array, index)
+            array[..., holes] = array[..., fillers]
+        if self._table[_BETA, holes].any():
+            self._expansion = self._support = None  # order decides rounding, which a loaded copy must share
+        self.size = size
+        self._survey()
+
+    def set_bounds(self, lower: np.ndarray, upper: np.ndarray, setting: Setting) -> None:
+        self._begin(setting)
+        factor, beta = follow_bounds(self._dual(), lower, upper)
+        setting.undo.items(self._table, (slice(_TARGET), slice(self.size)))
+        self._table[_LOWER, : self.size], self._table[_UPPER, : self.size] = lower, upper
+        self._largest_bound = float((upper - lower).max(initial=0.0))
+        self.beta[:] *= factor
+        self.residual[:] = self.targets + factor * (self.residual - self.targets)
+        self._doubt *= factor
+        self.total = restore_sum(self._dual(), beta, factor * self.total, _NONE)
+        same = np.abs(beta - self.beta) <= 1e-14 * np.abs(beta)
+        self.beta[same] = beta[same]
+        self._move(beta, setting)
+        self._survey()
+
+    def restart(self, setting: Setting) -> None:
+        """Keep β, and work out the residuals again: the kernel or the rows' features have changed."""
+        self._begin(setting)
+        self._cache, self._needs_double_sums = None, False
+        self._refresh(setting, self._move_precision(setting))
+
+    def renumber(self, new_slot_of: np.ndarray, setting: Setting) -> None:
+        self._begin(setting)
+        slots = np.empty_like(self._slots)
+        slots[: self.size] = new_slot_of[self.slots]
+        self._slots, self._expansion, self._support = slots, None, None
+
+    def solve(self, epsilon: float, total: float, setting: Setting) -> None:
+        """Reach a gap within tol, unless the steps run out or progress stalls."""
+        self._begin(setting)
+        self.steps = 0
+        if (epsilon, total) != (self.epsilon, self.total):
+            self.epsilon, beta = epsilon, self.beta.copy()
+            self.total = restore_sum(self._dual(), beta, total, _NONE)
+            self._move(beta, setting)
+            self._survey()
+        precision = self._move_precision(setting)
+        for attempt in range(4):
+            if self.gap > setting.tol:
+                self._descend(setting, precision)
+            stalled = self.gap > setting.tol
+            trusted = self._doubt <= setting.tol / 2 or self._audit(setting)
+            if (trusted and not stalled) or (stalled and trusted and precision is DOUBLE):
+                break
+            if stalled or attempt > 0:
+                precision = DOUBLE
+
+    def state(self) -> dict[str, Any]:
+        """Everything but the slots, whose numbers belong to the store."""
+        return {
+            "table": self._table[:, : self.size],
+            "epsilon": self.epsilon,
+            "total": self.total,
+            "steps": self.steps,
+            "intercept": self.intercept,
+            "largest_bound": self._largest_bound,
+            "doubt": self._doubt,
+            "needs_double_sums": self._needs_double_sums,
+        }
+
+    @classmethod
+    def from_state(cls, slots: np.ndarray, state: dict[str, Any]) -> "Problem":
+        problem = cls()
+        problem._reserve(len(slots) + len(slots) // 8 + 16)
+        problem.size = len(slots)
+        problem.slots[:], problem._table[:, : problem.size] = slots, state["table"].reshape(5, len(slots))
+        problem.epsilon, problem.total, problem.steps = (
+            float(state["epsilon"]),
+            float(state["total"]),
+            int(state["steps"]),
+        )
+        problem._largest_bound, problem._doubt = float(state["largest_bound"]), float(state["doubt"])
+        problem._needs_double_sums = bool(state["needs_double_sums"])
+        problem._survey()
+        problem.intercept = float(state["intercept"])
+        return problem
+
+    def _begin(self, setting: Setting) -> None:
+        if self._cache is not None:
+            setting.undo.call(lambda: setattr(self, "_cache", None))
+        setting.undo.attributes(self)
+
+    def _begin_moving(self, setting: Setting) -> None:
+        setting.undo.items(self._table, (slice(_LOWER), slice(self.size)))
+        self._expansion = self._support = None
+
+    def _reserve(self, capacity: int) -> None:
+        slots, table = np.empty(capacity, np.int64), np.empty((5, capacity))
+        slots[: self.size], table[:, : self.size] = self.slots, self._table[:, : self.size]
+        self._slots, self._table, self._cache = slots, table, None
+
+    def _dual(self, start: int = 0) -> Dual:
+        table = self._table[:, start : self.size]
+        return Dual(table[_BETA], table[_RESIDUAL], table[_LOWER], table[_UPPER], self.epsilon)
+
+    def _survey(self) -> None:
+        self.top, self.bottom, self.intercept, self._free = extremes(self._dual())
+        if not np.isfinite(self.intercept):
+            raise ValueError(OVERFLOW)
+
+    def _move_precision(self, setting: Setting) -> Precision:
+        """Only RBF entries are bounded, so only their error in float32 is known in advance."""
+        in_range = setting.kernel.name == "rbf" and setting.magnitude < 1e15 and self._largest_bound > 1e-12
+        return SINGLE if in_range and 32 * SINGLE.rounding * max(self._largest_bound, 1.0) < setting.tol else DOUBLE
+
+    def _gram(self, setting: Setting, precision: Precision) -> Gram:
+        gram = Gram(setting.kernel, setting.rows, self.slots, precision, setting.workers)
+        lines = CachedGram.lines_worth_keeping(gram, len(self._slots), setting.cache_bytes)
+        if lines == 0:
+            self._cache = None
+            return gram
+        if self._cache is None or (len(self._cache.lines), self._cache.lines.dtype) != (
+            lines,
+            precision.like.dtype,
+        ):
+            self._cache = ColumnCache(lines, len(self._slots), precision.like.dtype)
+        return CachedGram(gram, self._cache)
+
+    def _expand(self, setting: Setting, precision: Precision) -> Expansion:
+        return setting.kernel.sum_of_columns(setting.rows, *self.support(), precision)
+
+    def _add_doubt(self, travel: float, setting: Setting, precision: Precision) -> None:
+        self._doubt += travel * setting.magnitude * precision.rounding + abs(self.intercept) * DOUBLE.rounding
+
+    def _move(self, beta: np.ndarray, setting: Setting) -> None:
+        self._begin_moving(setting)
+        moved = (beta != self.beta).nonzero()[0]
+        if len(moved):
+            change, precision = beta[moved] - self.beta[moved], self._move_precision(setting)
+            self.residual[:] -= self._gram(setting, precision).apply(slice(None), moved, change)
+            self.beta[:] = beta
+            self._add_doubt(np.abs(change).sum(), setting, precision)
+
+    def _descend(self, setting: Setting, precision: Precision) -> None:
+        self._begin_moving(setting)
+        descent = Descent(self._gram(setting, precision), setting.most_steps - self.steps, setting.report)
+        descent.run(self._dual(), setting.tol)
+        self.steps += descent.steps
+        self._survey()
+        self._add_doubt(descent.travel, setting, precision)
+
+    def _refresh(self, setting: Setting, precision: Precision) -> None:
+        self._begin_moving(setting)
+        self.residual[:] = (
+            self.targets - self._expand(setting, precision).at(setting.rows, self.slots, setting.workers)[:, 0]
+        )
+        self._survey()
+        self._doubt = 0.0 if precision is DOUBLE else np.abs(self.beta).sum() * setting.magnitude * precision.rounding
+
+    def _audit(self, setting: Setting) -> bool:
+        """Check a spread of residuals, and those of the farthest rows. Renew them all if they are off."""
+        spread = np.arange(0, self.size, 1 + self.size // 24)
+        sample = np.concatenate((spread, np.argpartition(setting.norms[self.slots], -min(8, self.size))[-8:]))
+
+        def outputs(precision: Precision) -> np.ndarray:
+            return self._expand(setting, precision).at(setting.rows, self.slots[sample], setting.workers)[:, 0]
+
+        exact = outputs(DOUBLE)
+        self._doubt = float(np.abs(self.targets[sample] - exact - self.residual[sample]).max())
+        if self._doubt <= setting.tol / 4:
+            return True
+        single = self._move_precision(setting) is SINGLE
+        self._needs_double_sums = single and bool(np.abs(outputs(SINGLE) - exact).max() > setting.tol / 8)
+        self._refresh(setting, DOUBLE)
+        return False

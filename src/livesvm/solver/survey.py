@@ -1,0 +1,104 @@
+"""The steps that look at every row: the gap, the intercept, and the choice of rows to work on."""
+
+import numpy as np
+
+from livesvm._jit import jit, jit_inline, jit_sums
+from livesvm.solver.dual import Dual, slopes
+
+# Rows are ranked by how far they violate, on a signed log scale: 16 ranks an octave over 32 octaves.
+_RANKS_A_SIGN = 512
+_RANKS = 2 * _RANKS_A_SIGN
+_RANK_SHIFT = 52 - 4
+
+
+@jit_inline
+def _in_order(bits: int) -> int:
+    """Maps a float's bits to an integer that sorts like it, and back. Integer maxima vectorise; float ones do not."""
+    return bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
+
+
+@jit_inline
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+
+
+@jit_sums
+def extremes(dual: Dual) -> tuple[float, float, float, int]:
+    """max(up), min(down), the intercept, and the number of free rows. The intercept is NaN after an overflow."""
+    top, bottom = _in_order(_bits(-np.inf)), _in_order(_bits(np.inf))
+    free_sum, free, overflow = 0.0, 0, 0.0
+    for row in range(np.uintp(len(dual.beta))):
+        beta, lower, upper = dual.beta[row], dual.lower[row], dual.upper[row]
+        up, down = slopes(beta, dual.residual[row], lower, upper, dual.epsilon)
+        top, bottom = max(top, _in_order(_bits(up))), min(bottom, _in_order(_bits(down)))
+        is_free = (lower < beta) & (beta < upper) & (beta != 0)
+        free_sum += up if is_free else 0.0
+        free += is_free
+        overflow += dual.residual[row] * 0.0
+    high, low = np.int64(_in_order(top)).view(np.float64), np.int64(_in_order(bottom)).view(np.float64)
+    if free > 0:
+        level = free_sum / free
+    elif high > -np.inf and low < np.inf:
+        level = (high + low) / 2
+    else:
+        level = high if high > -np.inf else low if low < np.inf else 0.0
+    return high, low, level + overflow, free
+
+
+@jit_sums
+def rank(dual: Dual, top: float, bottom: float, level: float, ranks: np.ndarray) -> int:
+    """Rank the rows that want to rise from 0, and those that want to fall from `_RANKS`.
+
+    Returns how many are restless: free, or on the wrong side of `level`.
+    """
+    least = (_bits(top - bottom) >> _RANK_SHIFT) - _RANKS_A_SIGN * 5 // 8  # 20 octaves under the gap
+    restless = 0
+    for row in range(np.uintp(len(dual.beta))):
+        up, down = slopes(dual.beta[row], dual.residual[row], dual.lower[row], dual.upper[row], dual.epsilon)
+        violation = max(up - level, level - down)
+        size = min(max((_bits(abs(violation)) >> _RANK_SHIFT) - least, 0), _RANKS_A_SIGN - 1)
+        place = _RANKS_A_SIGN + size if violation >= 0 else _RANKS_A_SIGN - 1 - size
+        place += _RANKS if up - level < level - down else 0
+        ranks[row] = _RANKS - 1 if up == top else 2 * _RANKS - 1 if down == bottom else place
+        restless += violation >= 0
+    return restless
+
+
+@jit
+def choose(ranks: np.ndarray, count: int, kept: np.ndarray, any_violator: bool) -> np.ndarray:
+    """The rows in `kept` and the highest ranks from each side, `count` in all. Ties are spread evenly.
+
+    With `any_violator`, all violators but the worst on each side tie.
+    """
+    if any_violator:
+        for row in range(np.uintp(len(ranks))):
+            place = ranks[row]
+            ties = (place & _RANKS_A_SIGN != 0) & (place % _RANKS != _RANKS - 1)
+            ranks[row] = place & -_RANKS_A_SIGN if ties else place
+    for row in kept:
+        ranks[row] = 2 * _RANKS
+    population = np.zeros(2 * _RANKS + 1, np.int64)
+    for place in ranks:
+        population[place] += 1
+    quota = np.zeros(2 * _RANKS + 1, np.int64)
+    quota[-1] = len(kept)
+    wanted = count - len(kept)
+    rising = 0
+    for place in range(_RANKS):
+        rising += population[place]
+    for side in range(2):
+        left = max((wanted + side) // 2, wanted - (rising if side else len(ranks) - len(kept) - rising))
+        for place in range((side + 1) * _RANKS - 1, side * _RANKS - 1, -1):
+            quota[place] = min(left, population[place])
+            left -= quota[place]
+
+    chosen, found = np.empty(count, np.int64), 0
+    credit = np.zeros(2 * _RANKS + 1, np.int64)
+    for row in range(len(ranks)):
+        place = ranks[row]
+        if quota[place] > 0:
+            credit[place] += quota[place]
+            if credit[place] >= population[place]:
+                credit[place] -= population[place]
+                chosen[found], found = row, found + 1
+    return chosen[:found]

@@ -1,0 +1,122 @@
+"""Growing arrays of dense or sparse rows, by slot."""
+
+import numpy as np
+from scipy import sparse
+
+from livesvm._jit import jit
+from livesvm._undo import Undo
+from livesvm.kernels.rows import Matrix, Rows, rows_of
+
+
+def with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
+    """`array`, or a longer copy of its first `used` entries, with space for `needed` and some to spare."""
+    if needed <= len(array):
+        return array
+    longer = np.empty((needed + max(needed // 8, used // 2, 16), *array.shape[1:]), array.dtype)
+    longer[:used] = array[:used]
+    return longer
+
+
+class DenseFeatures:
+    def __init__(self, width: int) -> None:
+        self._matrix = np.empty((0, width))
+        self.rows = rows_of(self._matrix)
+
+    def conform(self, X: Matrix) -> np.ndarray:
+        return X if isinstance(X, np.ndarray) else X.toarray(order="C")
+
+    def append(self, start: int, X: Matrix, undo: Undo) -> None:
+        stop = start + X.shape[0]
+        if stop > len(self._matrix):
+            undo.attributes(self)
+            self._matrix = with_room(self._matrix, start, stop)
+            self.rows = rows_of(self._matrix)
+        self._matrix[start:stop] = self.conform(X)
+
+    def overwrite(self, slots: np.ndarray, X: Matrix, undo: Undo) -> None:
+        undo.items(self._matrix, slots)
+        self._matrix[slots] = self.conform(X)
+
+    def take(self, slots: np.ndarray) -> np.ndarray:
+        return self._matrix[slots]
+
+    def is_wasteful(self) -> bool:
+        return False
+
+
+class SparseFeatures:
+    """Entries are only ever appended. A slot points at its own, so a row can be replaced by a longer one."""
+
+    def __init__(self, width: int) -> None:
+        self._values, self._columns, self._spans = (
+            np.empty(0),
+            np.empty(0, np.int32),
+            np.empty((0, 2), np.int64),
+        )
+        self._width, self._size = width, 0
+        self._entries = self._abandoned = 0
+        self._publish()
+
+    def conform(self, X: Matrix) -> sparse.csr_matrix:
+        return sparse.csr_matrix(X) if isinstance(X, np.ndarray) else X
+
+    def append(self, start: int, X: Matrix, undo: Undo) -> None:
+        undo.attributes(self)
+        self._size = start + X.shape[0]
+        self._spans = with_room(self._spans, start, self._size)
+        self._write(slice(start, self._size), X)
+
+    def overwrite(self, slots: np.ndarray, X: Matrix, undo: Undo) -> None:
+        undo.attributes(self)
+        undo.items(self._spans, slots)
+        self._abandoned += int(np.diff(self._spans[slots]).sum())
+        self._write(slots, X)
+
+    def take(self, slots: np.ndarray) -> sparse.csr_matrix:
+        starts, stops = self._spans[slots].T
+        pointers = np.concatenate(([0], np.cumsum(stops - starts)))
+        entries = np.arange(pointers[-1]) + np.repeat(starts - pointers[:-1], stops - starts)
+        return sparse.csr_matrix(
+            (self._values[entries], self._columns[entries], pointers), shape=(len(slots), self._width)
+        )
+
+    def is_wasteful(self) -> bool:
+        return self._abandoned > max(1024, self._entries // 2)
+
+    def _write(self, slots: np.ndarray | slice, X: Matrix) -> None:
+        new = rows_of(self.conform(X))
+        start, stop = self._entries, self._entries + len(new.values)
+        self._values, self._columns = (
+            with_room(self._values, start, stop),
+            with_room(self._columns, start, stop),
+        )
+        self._values[start:stop], self._columns[start:stop] = new.values, new.columns
+        self._spans[slots], self._entries = new.spans + start, stop
+        self._publish()
+
+    def _publish(self) -> None:
+        self.rows = Rows(self._values[: self._entries], self._columns, self._spans[: self._size], self._width, True)
+
+
+@jit
+def describe(rows: Rows, slots: np.ndarray, means: np.ndarray, variances: np.ndarray, norms: np.ndarray) -> bool:
+    """Record the mean, variance and squared norm of each row's entries. False if one of them overflows."""
+    finite = True
+    for slot in slots:
+        start, stop = slot * rows.width, (slot + 1) * rows.width
+        if rows.is_sparse:
+            start, stop = rows.spans[slot, 0], rows.spans[slot, 1]
+        mean = 0.0
+        for entry in range(np.uintp(start), np.uintp(stop)):
+            mean += rows.values[entry]
+        mean /= rows.width
+        spread = (rows.width - (stop - start)) * mean * mean
+        for entry in range(np.uintp(start), np.uintp(stop)):
+            spread += (rows.values[entry] - mean) ** 2
+        means[slot], variances[slot], norms[slot] = (
+            mean,
+            spread / rows.width,
+            spread + rows.width * mean * mean,
+        )
+        finite &= norms[slot] < 1e290
+    return finite

@@ -1,0 +1,98 @@
+"""Slow, obvious float64 code that judges a model by its public attributes. It shares nothing with the library."""
+
+import warnings
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn import svm
+from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+
+
+def dense(matrix):
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix, float)
+
+
+def kernel_matrix(model, A, B):
+    A, B = dense(A), dense(B)
+    if model.kernel == "rbf":
+        return np.exp(-model.gamma_ * cdist(A, B, "sqeuclidean"))
+    if model.kernel == "linear":
+        return A @ B.T
+    inner = model.gamma_ * (A @ B.T) + model.coef0
+    return np.tanh(inner) if model.kernel == "sigmoid" else inner**model.degree
+
+
+def class_weights(model, y, weights):
+    classes = np.unique(y[weights > 0]).tolist()
+    if model.class_weight == "balanced":
+        return {label: weights.sum() / (len(classes) * weights[y == label].sum()) for label in classes}
+    return {label: (model.class_weight or {}).get(label, 1.0) for label in classes}
+
+
+def problems(model, y, weights):
+    """Each problem's rows, coefficients, targets, bounds, tube and sum."""
+    coefs = np.zeros((model.dual_coef_.shape[0], len(weights)))
+    coefs[:, model.support_] = dense(model.dual_coef_)
+    everything = np.arange(len(weights))
+    if is_regressor(model):
+        yield everything, coefs[0], y, -model.C * weights, model.C * weights, model.epsilon, 0.0
+    elif not is_classifier(model):
+        yield everything, coefs[0], 0 * weights, 0 * weights, weights, 0.0, model.nu * weights.sum()
+    else:
+        by_class = class_weights(model, y, weights)
+        for (i, first), (j, second) in combinations(enumerate(model.classes_), 2):
+            rows = np.flatnonzero((y == first) | (y == second))
+            is_first = y[rows] == first
+            sign = np.where(is_first, 1.0, -1.0) * (-1 if len(model.classes_) == 2 else 1)
+            bound = sign * model.C * weights[rows] * np.where(is_first, by_class[first], by_class[second])
+            beta = np.where(is_first, coefs[j - 1, rows], coefs[i, rows])
+            yield rows, beta, sign, np.minimum(bound, 0), np.maximum(bound, 0), 0.0, 0.0
+
+
+def kkt_gap(model, X, y=None, weights=None):
+    """The worst gap among the model's problems, or distance of an intercept from where it belongs.
+
+    Infeasible coefficients fail an assertion.
+    """
+    weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, float)
+    worst = 0.0
+    for intercept, problem in zip(model.intercept_, problems(model, np.asarray(y), weights), strict=True):
+        rows, beta, target, lower, upper, epsilon, total = problem
+        slack = 1e-10 * (upper - lower)
+        assert np.all((lower - slack <= beta) & (beta <= upper + slack))
+        assert abs(beta.sum() - total) <= 1e-8 * max(np.abs(beta).sum(), 1e-3)
+        support = X[rows[beta != 0]]
+        parts = np.array_split(rows, 1 + len(rows) // 2000)
+        residual = target - np.concatenate([kernel_matrix(model, X[part], support) @ beta[beta != 0] for part in parts])
+        top = (residual - np.where(beta >= 0, epsilon, -epsilon))[beta < upper - slack].max(initial=-np.inf)
+        bottom = (residual + np.where(beta <= 0, epsilon, -epsilon))[beta > lower + slack].min(initial=np.inf)
+        worst = max(worst, top - bottom, top - intercept, intercept - bottom)
+    return worst
+
+
+def has_unique_intercepts(model, y, weights):
+    """True if every problem has a row that is clearly free."""
+    return all(
+        np.any(np.minimum(np.minimum(beta - lower, upper - beta), np.abs(beta)) > 1e-3 * (upper - lower) + 1e-12)
+        for _, beta, _, lower, upper, _, _ in problems(model, np.asarray(y), weights)
+    )
+
+
+def scikit_learn_fit(model, X, y=None, weights=None):
+    """scikit-learn's machine with the same settings, fitted afresh."""
+    weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, float)
+    peer = svm.SVC() if is_classifier(model) else svm.SVR() if is_regressor(model) else svm.OneClassSVM()
+    peer.set_params(**{name: value for name, value in model.get_params().items() if name in peer.get_params()})
+    peer.set_params(gamma=model.gamma_, tol=1e-7, max_iter=10**6)  # its float32 cache can keep it from converging
+    if is_classifier(model):
+        peer.set_params(class_weight=class_weights(model, np.asarray(y), weights))
+    kept = weights > 0
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return peer.fit(X[kept], None if y is None else np.asarray(y)[kept], sample_weight=weights[kept])
+
+
+def outputs(model, X):
+    return model.predict(X) if is_regressor(model) else model.decision_function(X)

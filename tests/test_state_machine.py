@@ -1,0 +1,126 @@
+"""Any mix of calls leaves the model that a fresh fit would give."""
+
+import pickle
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from livesvm import load
+from tests.reference import has_unique_intercepts, kkt_gap, outputs, scikit_learn_fit
+from tests.samples import ESTIMATORS, simulate
+
+SEEDS = st.integers(0, 2**16)
+WEIGHTS = st.sampled_from([1.0, 1.0, 0.5, 2.0, 0.0])
+
+
+class Stream(RuleBasedStateMachine):
+    @initialize(
+        estimator=st.sampled_from(ESTIMATORS),
+        kernel=st.sampled_from(["rbf", "rbf", "linear", "poly", "sigmoid"]),
+        tol=st.sampled_from([1e-3, 1e-7]),
+        classes=st.integers(2, 4),
+        class_weight=st.sampled_from([None, "balanced", {0: 2.0}]),
+        is_sparse=st.booleans(),
+        width=st.sampled_from([3, 3, 130]),  # wide rows go through the cache
+        count=st.integers(1, 60),
+        seed=SEEDS,
+    )
+    def start(self, estimator, kernel, tol, classes, class_weight, is_sparse, width, count, seed):
+        self.model = estimator(kernel=kernel, tol=tol, coef0=0.5)
+        if is_classifier(self.model):
+            self.model.set_params(class_weight=class_weight, decision_function_shape="ovo")
+        self.classes, self.width, self.form = classes, width, sparse.csr_matrix if is_sparse else np.asarray
+        self.rows, self.seen = {}, 0
+        self.add(count, seed, 1.0)
+
+    def simulate(self, count, seed):
+        X, y = simulate(self.model, count, self.width, seed, self.classes)
+        return np.where(np.abs(X) < 0.3, 0, X) / np.sqrt(self.width), y
+
+    def learn(self, ids, X, y, weights):
+        self.model.partial_fit(self.form(X), y, sample_weight=weights, ids=ids)
+        self.rows.update(zip(ids, zip(X, y, weights, strict=True), strict=True))
+
+    def new_ids(self, count):
+        self.seen += count
+        return [f"row {number}" for number in range(self.seen - count, self.seen)]
+
+    def some_ids(self, count, seed):
+        return np.random.default_rng(seed).permutation(list(self.rows))[:count].tolist()
+
+    @rule(count=st.integers(1, 25), seed=SEEDS, weight=WEIGHTS)
+    def add(self, count, seed, weight):
+        self.learn(self.new_ids(count), *self.simulate(count, seed), np.full(count, weight))
+
+    @precondition(lambda self: self.rows)
+    @rule(count=st.sampled_from([1, 1, 2, 7, 70]), seed=SEEDS)
+    def forget(self, count, seed):
+        ids = self.some_ids(count, seed)
+        self.model.forget(ids)
+        for each in ids:
+            del self.rows[each]
+
+    @rule(count=st.integers(1, 5), extra=st.integers(1, 2), seed=SEEDS)
+    def replace_and_add(self, count, extra, seed):
+        ids = self.new_ids(extra) + self.some_ids(count, seed)
+        self.learn(ids, *self.simulate(len(ids), seed + 1), np.ones(len(ids)))
+
+    @precondition(lambda self: self.rows)
+    @rule(count=st.integers(1, 10), seed=SEEDS, weight=WEIGHTS)
+    def reweigh(self, count, seed, weight):
+        ids = self.some_ids(count, seed)
+        X, y, _ = map(np.array, zip(*(self.rows[each] for each in ids), strict=True))
+        self.learn(ids, X, y, np.full(len(ids), weight))
+
+    @rule(
+        change=st.sampled_from(
+            [{"C": C} for C in (0.01, 1, 3, 10, 100)]
+            + [{"gamma": gamma} for gamma in ("scale", "auto", 0.3, 2.0)]
+            + [{"epsilon": 0.0}, {"epsilon": 0.4}, {"nu": 0.1}, {"nu": 0.8}, {"tol": 1e-7}]
+        ),
+        seed=SEEDS,
+    )
+    def change_setting(self, change, seed):
+        if change.keys() <= self.model.get_params().keys():
+            self.model.set_params(**change)
+        self.add(1, seed, 1.0)
+
+    @rule()
+    def save_and_load(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.model.save(Path(folder) / "model.lsvm")
+            self.model = load(Path(folder) / "model.lsvm")
+
+    @rule()
+    def pickle_and_unpickle(self):
+        self.model = pickle.loads(pickle.dumps(self.model))
+
+    @invariant()
+    def equals_a_fresh_fit(self):
+        model = self.model
+        assert model.ids_.tolist() == list(self.rows)
+        if not any(weight > 0 for _, _, weight in self.rows.values()):
+            return
+        X, y, weights = map(np.array, zip(*self.rows.values(), strict=True))
+        if is_classifier(model):
+            assert_array_equal(model.classes_, np.unique(y[weights > 0]))
+            if len(model.classes_) == 1:
+                assert_array_equal(model.predict(self.form(X)), model.classes_.repeat(len(X)))
+                return
+        assert kkt_gap(model, X, y, weights) <= 2 * model.tol
+        comparable = model.tol == 1e-7 and model.kernel in ("rbf", "linear") and getattr(model, "C", 1) <= 10
+        if comparable and has_unique_intercepts(model, y, weights):
+            probes = self.simulate(20, seed=0)[0]
+            expected = outputs(scikit_learn_fit(model, X, y, weights), probes)
+            assert_allclose(outputs(model, self.form(probes)), expected, atol=1e-4, rtol=0)
+
+
+TestStream = Stream.TestCase
+TestStream.settings = settings(max_examples=300, stateful_step_count=25)
