@@ -199,14 +199,7 @@ def read_only(X):
 
 @pytest.mark.parametrize(
     "form",
-    [
-        read_only,
-        np.asfortranarray,
-        lambda X: X.repeat(2, axis=1)[:, ::2],
-        np.int16,
-        np.float32,
-        np.ndarray.tolist,
-    ],
+    [read_only, np.asfortranarray, lambda X: X.repeat(2, axis=1)[:, ::2], np.int16, np.float32, np.ndarray.tolist],
 )
 def test_odd_array_forms(form):
     X, y = simulate(IncrementalSVR(), 100)

@@ -77,13 +77,7 @@ def huge_claim():
 
 @pytest.mark.parametrize(
     "content",
-    [
-        b"",
-        b"a,b\n1,2\n",
-        pickle.dumps(IncrementalSVR()),
-        safetensors.numpy.save({"w": np.ones(3)}),
-        huge_claim(),
-    ],
+    [b"", b"a,b\n1,2\n", pickle.dumps(IncrementalSVR()), safetensors.numpy.save({"w": np.ones(3)}), huge_claim()],
 )
 def test_foreign_files_are_refused(content, saved):
     saved.write_bytes(content)

@@ -40,15 +40,7 @@ def test_fitted_attributes_are_scikit_learns(estimator, classes, kernel, form):
     X, y = simulate(model, 80, width=5, classes=classes)
     X = form(X + 1)
     peer = scikit_learn_fit(model.fit(X, y), X, y)
-    names = [
-        "support_",
-        "n_support_",
-        "support_vectors_",
-        "dual_coef_",
-        "intercept_",
-        "shape_fit_",
-        "fit_status_",
-    ]
+    names = ["support_", "n_support_", "support_vectors_", "dual_coef_", "intercept_", "shape_fit_", "fit_status_"]
     for name in [*names, "coef_", "classes_", "class_weight_", "offset_"]:
         assert hasattr(model, name) == hasattr(peer, name), name
         if hasattr(peer, name):

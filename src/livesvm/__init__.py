@@ -4,16 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from livesvm.estimators.clustered import ClusteredSVR
     from livesvm.estimators.one_class import IncrementalOneClassSVM
     from livesvm.estimators.svc import IncrementalSVC
     from livesvm.estimators.svr import IncrementalSVR
     from livesvm.modelfile import ModelFileError, load
 
 __version__ = "0.1.0"
-__all__ = ["IncrementalOneClassSVM", "IncrementalSVC", "IncrementalSVR", "ModelFileError", "load"]
+__all__ = ["ClusteredSVR", "IncrementalOneClassSVM", "IncrementalSVC", "IncrementalSVR", "ModelFileError", "load"]
 
 # Imported on first use, so that `livesvm --help` does not wait for Numba and scikit-learn.
 _HOMES = {
+    "ClusteredSVR": "estimators.clustered",
     "IncrementalOneClassSVM": "estimators.one_class",
     "IncrementalSVC": "estimators.svc",
     "IncrementalSVR": "estimators.svr",

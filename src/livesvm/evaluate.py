@@ -74,14 +74,7 @@ def score(actual: np.ndarray, predicted: np.ndarray, is_classification: bool) ->
 
 
 def replay(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    start: int,
-    batch: int = 1,
-    delay: int = 0,
-    progress: Progress | None = None,
+    model: Any, X: Any, y: Any, *, start: int, batch: int = 1, delay: int = 0, progress: Progress | None = None
 ) -> Replay:
     """Train a clone of `model` on the first rows, then predict each later batch before learning it.
 
@@ -106,9 +99,5 @@ def replay(
         model.partial_fit(X[labelled], y[labelled])
         if progress is not None:
             progress(coming.stop - start, len(y) - start)
-    guesses = {
-        "model": np.concatenate(predictions),
-        "static": static,
-        "persistence": y[schedule.last_known()],
-    }
+    guesses = {"model": np.concatenate(predictions), "static": static, "persistence": y[schedule.last_known()]}
     return Replay(y[start:], guesses, is_classifier(model), model)

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from sklearn.base import BaseEstimator
 
 FORMAT = 1
 _HEADER, _DIGEST = "livesvm.json", "livesvm.sha256"
-_MODELS = ("IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM")
+_MODELS = ("IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM", "ClusteredSVR")
+_RECIPE_HOMES = ("livesvm.retention", "livesvm.cluster", "sklearn.cluster", "sklearn.mixture")
 
 
 class ModelFileError(ValueError):
@@ -124,6 +126,12 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     if isinstance(value, Saveable) and type(value).__name__ in _MODELS:
         parts = [type(value).__name__, value.get_params(deep=False), value._state()]  # type: ignore[attr-defined]
         return {"model": _encode(parts, tensors)}
+    if isinstance(value, BaseEstimator):
+        return {
+            "recipe": _encode(
+                [_public_home(type(value)), type(value).__qualname__, value.get_params(deep=False)], tensors
+            )
+        }
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
@@ -147,9 +155,28 @@ def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
             generator = np.random.RandomState()
             generator.set_state(content)
             return generator
+        case "recipe":
+            return _recipe_class(content[0], content[1])(**content[2])
         case "model" if content[0] in _MODELS:
             name, parameters, state = content
             model = getattr(importlib.import_module("livesvm"), name)(**parameters)
             model._restore(state)
             return model
     raise ValueError(f"unknown entry {kind!r}")
+
+
+def _public_home(kind: type) -> str:
+    return next((home for home in _RECIPE_HOMES if f"{kind.__module__}.".startswith(f"{home}.")), kind.__module__)
+
+
+def _recipe_class(home: str, name: str) -> type:
+    """The class of a policy or clusterer. A file never makes us import a module other than the known ones."""
+    if home in _RECIPE_HOMES:
+        importlib.import_module(home)
+    unseen = [BaseEstimator]
+    while unseen:
+        kind = unseen.pop()
+        if (_public_home(kind), kind.__qualname__) == (home, name):
+            return kind
+        unseen += kind.__subclasses__()
+    raise ModelFileError(f"The model uses {home}.{name}. Import that class before loading it.")

@@ -1,7 +1,7 @@
-"""What the three incremental estimators share."""
+"""What every estimator shares: rows, ids, retention, rollback and saving."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from typing import Any, Self
@@ -10,24 +10,27 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import Tags
 
+from livesvm._rules import check_parameters
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
-from livesvm.estimators.checks import check_parameters, checked_weights, checked_X
-from livesvm.kernels.kernel import LinearExpansion
+from livesvm.estimators.checks import RULES, checked_numbers, checked_weights, checked_X
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Formulation
 from livesvm.machine.machine import Machine
-from livesvm.machine.solution import Solution
+from livesvm.machine.retain import Update, learn_within_policy, settle_within_policy
 from livesvm.modelfile import Saveable
+from livesvm.retention import Policy
 from livesvm.store import Batch, Store
 from livesvm.store.ids import checked_ids
 
 
-class IncrementalSVM(Saveable, BaseEstimator):
-    """A model that equals a fresh fit on the rows it holds, after any sequence of calls."""
+class LiveModel(Saveable, BaseEstimator):
+    """A model whose rows can be added, corrected and forgotten. A call that fails changes nothing."""
+
+    _rules = RULES
+    _derived: dict[str, Any]  # worked out on request, and emptied by every change
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class IncrementalSVM(Saveable, BaseEstimator):
         cache_size: float,
         verbose: bool | int,
         max_iter: int,
+        retention: Policy | None,
         n_jobs: int | None,
     ) -> None:
         self.kernel = kernel
@@ -51,6 +55,7 @@ class IncrementalSVM(Saveable, BaseEstimator):
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.retention = retention
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, ids: Any = None) -> Self:
@@ -75,7 +80,21 @@ class IncrementalSVM(Saveable, BaseEstimator):
         machine = self._fitted()
         with self._changing() as call:
             machine.drop(machine.store.require(checked_ids(ids)), call)
-            machine.settle(call)
+            self._update = settle_within_policy(machine, call, prune=False)
+        return self
+
+    def reencode(self, features: Callable[[Matrix], Any], targets: Callable[[np.ndarray], Any] | None = None) -> Self:
+        """Pass the rows held through `features`, and numeric targets through `targets`, and solve from where we are.
+
+        This is for a scaler that has moved. The number of features may change.
+        """
+        machine = self._fitted()
+        with self._changing() as call:
+            held = machine.store.held()
+            X = checked_X(self, features(machine.store.features.take(held)), reset=True, allow_empty=True)
+            y = machine.store.target[held]
+            machine.reencode(X, checked_numbers(y if targets is None else targets(y), "y", X.shape[0]), call)
+            self._update = settle_within_policy(machine, call, prune=False)
         return self
 
     @property
@@ -85,6 +104,24 @@ class IncrementalSVM(Saveable, BaseEstimator):
         return store.ids(store.held())
 
     @property
+    def weights_(self) -> np.ndarray:
+        """The weights of the rows held, after any decay or merging."""
+        store = self._fitted().store
+        return store.weight[store.held()]
+
+    @property
+    def last_update_(self) -> Update:
+        """How many rows the latest call admitted, dropped and merged away."""
+        self._fitted()
+        return self._update
+
+    def held_rows(self) -> tuple[Matrix, np.ndarray]:
+        """A copy of the rows held and their targets, oldest first."""
+        machine = self._fitted()
+        held = machine.store.held()
+        return machine.store.features.take(held), self._targets_of(held)
+
+    @property
     def gamma_(self) -> float:
         return self._fitted().kernel.gamma
 
@@ -92,38 +129,6 @@ class IncrementalSVM(Saveable, BaseEstimator):
     def kkt_gap_(self) -> float:
         """The largest violation of the optimality conditions. It is within `tol` unless a warning said otherwise."""
         return self._fitted().gap
-
-    @property
-    def objective_(self) -> float:
-        """The minimised dual (LIBSVM's `obj`), summed over class pairs."""
-        return sum((problem.objective for problem in self._fitted().problems.values()), 0.0)
-
-    @property
-    def support_(self) -> np.ndarray:
-        """Positions of the support vectors among the rows held."""
-        return self._fitted().store.numbering()[self._solved().support].astype(np.int32)
-
-    @property
-    def support_vectors_(self) -> Matrix:
-        return self._fitted().store.features.take(self._solved().support)
-
-    @property
-    def n_support_(self) -> np.ndarray:
-        return np.array([len(group.slots) for group in self._solved().groups], np.int32)
-
-    @property
-    def dual_coef_(self) -> Matrix:
-        return self._like_rows(self._sign * np.hstack([group.coefs for group in self._solved().groups]))
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        return self._sign * self._solved().intercepts
-
-    @property
-    def coef_(self) -> Matrix:
-        if not (self._fitted().problems and isinstance(expansion := self._solved().expansion, LinearExpansion)):
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._like_rows(self._sign * expansion.weights)
 
     @property
     def n_iter_(self) -> Any:
@@ -141,23 +146,8 @@ class IncrementalSVM(Saveable, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_machine" in vars(self)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_solution"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__():
-            self._solution = Solution(self._machine)
-
-    @property
-    def _sign(self) -> float:
-        """Turns the solver's signs into scikit-learn's."""
-        return 1.0
+        return {name: {} if name == "_derived" else value for name, value in super().__getstate__().items()}
 
     def _formulation(self) -> Formulation:
         raise NotImplementedError
@@ -168,17 +158,24 @@ class IncrementalSVM(Saveable, BaseEstimator):
     def _labels_and_targets(self, y: Any, count: int, undo: Undo) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(count, np.int64), np.zeros(count)
 
+    def _put(self, batch: Batch, call: Call) -> None:
+        self._machine.put(batch, call)
+
+    def _targets_of(self, slots: np.ndarray) -> np.ndarray:
+        return self._machine.store.target[slots]
+
     def _check_fit(self, machine: Machine) -> None:
-        if not machine.classes:
+        if not machine.ledger.held.weight:
             raise ValueError("Every row has a weight of zero, so there is nothing to learn from.")
 
     @contextmanager
     def _changing(self) -> Iterator[Call]:
-        check_parameters(self)
+        check_parameters(self, self._rules)
         with Undo() as undo:
             undo.attributes(self)
             call = Call(
                 self._formulation(),
+                self.retention,
                 self.kernel,
                 self.gamma if isinstance(self.gamma, str) else float(self.gamma),
                 float(self.coef0),
@@ -191,16 +188,14 @@ class IncrementalSVM(Saveable, BaseEstimator):
                 undo,
             )
             yield call
-            self._solution = Solution(self._machine)
+            self._derived = {}
             gap = self._machine.gap
             call.report_end(self._machine.store.count, gap)
             if gap > self.tol:
                 cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"
                 advice = "Scale the features (StandardScaler), or lower C, gamma or degree."
                 warnings.warn(
-                    f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {advice}",
-                    ConvergenceWarning,
-                    4,
+                    f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {advice}", ConvergenceWarning, 4
                 )
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> None:
@@ -212,36 +207,25 @@ class IncrementalSVM(Saveable, BaseEstimator):
         if fresh:
             self._machine = Machine(Store(X.shape[1], sparse.issparse(X), ids is not None), self._first_labels())
         labels, targets = self._labels_and_targets(y, count, call.undo)
-        if count:
-            self._machine.put(Batch(X, labels, targets, weights, ids), call)
-        self._machine.settle(call)
+        self._update = learn_within_policy(self._machine, Batch(X, labels, targets, weights, ids), call, self._put)
 
     def _fitted(self) -> Machine:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         return self._machine
 
-    def _solved(self) -> Solution:
-        if not self._fitted().classes:
+    def _require_rows(self) -> Machine:
+        if not self._fitted().ledger.held.weight:
             raise NotFittedError(f"This {type(self).__name__} holds no rows with weight. Call partial_fit first.")
-        return self._solution
-
-    def _decisions(self, X: Any) -> Iterator[np.ndarray]:
-        solution = self._solved()
-        return solution.decisions(checked_X(self, X, reset=False), Workers(thread_count(self.n_jobs)))
-
-    def _decision_values(self, X: Any) -> np.ndarray:
-        return np.concatenate(list(self._decisions(X)))
-
-    def _like_rows(self, matrix: np.ndarray) -> Matrix:
-        return self._machine.store.features.conform(matrix)
+        return self._machine
 
     def _state(self) -> dict[str, Any]:
-        return {"machine": self._fitted().state(), "feature_names": getattr(self, "feature_names_in_", None)}
+        names = getattr(self, "feature_names_in_", None)
+        return {"machine": self._fitted().state(), "feature_names": names, "update": self._update._asdict()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._machine = Machine.from_state(state["machine"])
-        self._solution = Solution(self._machine)
+        self._machine, self._update = Machine.from_state(state["machine"]), Update(**state["update"])
+        self._derived = {}
         self.n_features_in_ = self._machine.store.features.rows.width
         if state["feature_names"] is not None:
             self.feature_names_in_ = state["feature_names"]

@@ -1,79 +1,48 @@
 """Checks on parameters and input. Plain arrays take a short way, since a one-row update is itself short."""
 
-from collections.abc import Callable
-from math import inf
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
+from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, THREADS, Rule, at_least, is_real, one_of
 from livesvm.kernels.functions import KINDS
 from livesvm.kernels.rows import Matrix
-
-Rule = tuple[Callable[[Any], bool], str]
-
-
-def _real(value: Any) -> bool:
-    return isinstance(value, float | int | Real) and -inf < value < inf  # type: ignore[operator]
-
-
-def _whole(value: Any) -> bool:
-    return isinstance(value, int | Integral)
-
-
-def _one_of(*choices: str) -> Rule:
-    return lambda value: isinstance(value, str) and value in choices, "one of " + ", ".join(map(repr, choices))
+from livesvm.retention import Policy
 
 
 def _class_weight(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(_real(weight) and weight >= 0 for weight in value.values())
+        return all(is_real(weight) and weight >= 0 for weight in value.values())
     return value is None or (isinstance(value, str) and value == "balanced")
 
 
-POSITIVE: Rule = lambda value: _real(value) and value > 0, "a finite number above 0"
-NOT_NEGATIVE: Rule = lambda value: _real(value) and value >= 0, "a finite number, 0 or more"
-_FLAG: Rule = lambda value: isinstance(value, bool | np.bool_), "True or False"
-
 RULES: dict[str, Rule] = {
     "C": POSITIVE,
-    "kernel": (
-        _one_of(*KINDS)[0],
-        _one_of(*KINDS)[1] + " (precomputed and callable kernels are not supported)",
-    ),
-    "degree": (lambda value: _whole(value) and value >= 0, "a whole number, 0 or more"),
+    "kernel": (one_of(*KINDS)[0], one_of(*KINDS)[1] + " (precomputed and callable kernels are not supported)"),
+    "degree": at_least(0),
     "gamma": (
         lambda value: value in ("scale", "auto") if isinstance(value, str) else NOT_NEGATIVE[0](value),
         "'scale', 'auto' or " + NOT_NEGATIVE[1],
     ),
-    "coef0": (_real, "a finite number"),
+    "coef0": (is_real, "a finite number"),
     "tol": POSITIVE,
     "cache_size": POSITIVE,
-    "max_iter": (lambda value: _whole(value) and value >= -1, "a whole number, or -1 for no limit"),
+    "max_iter": at_least(-1),
     "epsilon": NOT_NEGATIVE,
-    "nu": (lambda value: _real(value) and 0 < value <= 1, "above 0 and at most 1"),
+    "nu": (lambda value: is_real(value) and 0 < value <= 1, "above 0 and at most 1"),
     "class_weight": (_class_weight, "None, 'balanced', or a dict of weights that are 0 or more"),
-    "decision_function_shape": _one_of("ovr", "ovo"),
-    "break_ties": _FLAG,
-    "shrinking": _FLAG,
-    "n_jobs": (
-        lambda value: value is None or (_whole(value) and value != 0),
-        "None or a whole number other than 0",
-    ),
+    "decision_function_shape": one_of("ovr", "ovo"),
+    "break_ties": FLAG,
+    "shrinking": FLAG,
+    "retention": (lambda value: value is None or isinstance(value, Policy), "None or a policy, such as Window(1000)"),
+    "n_jobs": THREADS,
 }
-
-
-def check_parameters(estimator: BaseEstimator, rules: dict[str, Rule] = RULES) -> None:
-    for name, value in vars(estimator).items():
-        if name in rules and not rules[name][0](value):
-            raise ValueError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {rules[name][1]}. Got {value!r}."
-            )
 
 
 def checked_X(estimator: BaseEstimator, X: Any, *, reset: bool, allow_empty: bool = False) -> Matrix:
@@ -87,7 +56,7 @@ def checked_X(estimator: BaseEstimator, X: Any, *, reset: bool, allow_empty: boo
             estimator,
             X,
             reset=reset,
-            accept_sparse="csr",
+            accept_sparse=get_tags(estimator).input_tags.sparse and "csr",
             dtype=np.float64,
             order="C",
             ensure_min_samples=not allow_empty,

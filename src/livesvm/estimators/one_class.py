@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from livesvm.estimators.base import IncrementalSVM
+from livesvm.estimators.exact import IncrementalSVM
 from livesvm.machine.formulations import OneClass
+from livesvm.retention import Policy
 
 
 class IncrementalOneClassSVM(OutlierMixin, IncrementalSVM):
@@ -32,9 +33,10 @@ class IncrementalOneClassSVM(OutlierMixin, IncrementalSVM):
         cache_size: float = 200,
         verbose: bool | int = False,
         max_iter: int = -1,
+        retention: Policy | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, n_jobs)
+        super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, retention, n_jobs)
         self.nu = nu
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None) -> Self:

@@ -4,13 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
 
 from livesvm._undo import Undo
-from livesvm.estimators.base import IncrementalSVM
 from livesvm.estimators.checks import checked_labels, checked_X
+from livesvm.estimators.exact import IncrementalSVM
 from livesvm.machine.formulations import Classification
 from livesvm.machine.machine import Machine
 from livesvm.machine.votes import vote
+from livesvm.retention import Policy
 
 
 class IncrementalSVC(ClassifierMixin, IncrementalSVM):
@@ -40,9 +42,10 @@ class IncrementalSVC(ClassifierMixin, IncrementalSVM):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        retention: Policy | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, n_jobs)
+        super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, retention, n_jobs)
         self.C = C
         self.class_weight = class_weight
         self.decision_function_shape = decision_function_shape
@@ -70,6 +73,8 @@ class IncrementalSVC(ClassifierMixin, IncrementalSVM):
         classes = self.classes_
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        if len(classes) == 0:
+            raise NotFittedError("This IncrementalSVC holds no rows with weight. Call partial_fit first.")
         if len(classes) == 1:
             return classes.repeat(checked_X(self, X, reset=False).shape[0])
         votes = (vote(chunk, len(classes), bool(self.break_ties)) for chunk in self._decisions(X))
@@ -79,12 +84,12 @@ class IncrementalSVC(ClassifierMixin, IncrementalSVM):
     def classes_(self) -> np.ndarray:
         """The labels that have weight among the rows, sorted."""
         machine = self._fitted()
-        return machine.labels[machine.classes]
+        return machine.ledger.labels[machine.classes]
 
     @property
     def class_weight_(self) -> np.ndarray:
         machine = self._fitted()
-        return self._formulation().class_weights(machine.labels, machine.totals)[machine.classes]
+        return self._formulation().class_weights(machine.ledger.labels, machine.ledger.totals)[machine.classes]
 
     @property
     def n_iter_(self) -> np.ndarray:
@@ -102,12 +107,16 @@ class IncrementalSVC(ClassifierMixin, IncrementalSVM):
         return np.zeros(0)
 
     def _labels_and_targets(self, y: Any, count: int, undo: Undo) -> tuple[np.ndarray, np.ndarray]:
-        return self._machine.number_labels(checked_labels(y, count, self._machine.labels), undo), np.zeros(count)
+        return self._machine.number_labels(checked_labels(y, count, self._machine.ledger.labels), undo), np.zeros(count)
+
+    def _targets_of(self, slots: np.ndarray) -> np.ndarray:
+        return self._machine.ledger.labels[self._machine.store.label[slots]]
 
     def _check_fit(self, machine: Machine) -> None:
-        super()._check_fit(machine)
+        if not machine.classes:
+            raise ValueError("Every row or class has a weight of zero, so there is nothing to learn from.")
         if isinstance(self.class_weight, dict):
-            labels = set(machine.labels.tolist())
+            labels = set(machine.ledger.labels.tolist())
             # Either alone is normal: a class may come later, or have the default weight. Both suggest a slip.
             if (unknown := self.class_weight.keys() - labels) and (missed := labels - self.class_weight.keys()):
                 raise ValueError(

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from livesvm._undo import Undo
-from livesvm.estimators.base import IncrementalSVM
 from livesvm.estimators.checks import checked_numbers
+from livesvm.estimators.exact import IncrementalSVM
 from livesvm.machine.formulations import Regression
+from livesvm.retention import Policy
 
 
 class IncrementalSVR(RegressorMixin, IncrementalSVM):
@@ -35,9 +36,10 @@ class IncrementalSVR(RegressorMixin, IncrementalSVM):
         cache_size: float = 200,
         verbose: bool | int = False,
         max_iter: int = -1,
+        retention: Policy | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, n_jobs)
+        super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, retention, n_jobs)
         self.C = C
         self.epsilon = epsilon
 

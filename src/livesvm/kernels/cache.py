@@ -63,9 +63,7 @@ class ColumnCache:
         """Σ coefs[j] × (the column in lines[j])."""
         out = np.zeros(size)
         workers.split(
-            lambda part: _combine(self.lines, lines, coefs, part.start, out[part]),
-            size,
-            len(lines) * _READ_COST,
+            lambda part: _combine(self.lines, lines, coefs, part.start, out[part]), size, len(lines) * _READ_COST
         )
         return out
 

@@ -16,13 +16,7 @@ class Gram:
     working_set = 640
 
     def __init__(self, kernel: Kernel, rows: Rows, slots: np.ndarray, precision: Precision, workers: Workers) -> None:
-        self.kernel, self.rows, self.slots, self.precision, self.workers = (
-            kernel,
-            rows,
-            slots,
-            precision,
-            workers,
-        )
+        self.kernel, self.rows, self.slots, self.precision, self.workers = (kernel, rows, slots, precision, workers)
 
     def block(self, positions: np.ndarray) -> np.ndarray:
         """The square block on `positions`, with columns padded to whole vectors."""

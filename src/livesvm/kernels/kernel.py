@@ -66,6 +66,13 @@ class Kernel:
             raise ValueError(OVERFLOW)
         return 1 + max(power, 1) * base**power
 
+    def diagonal(self, norms: np.ndarray) -> np.ndarray:
+        """K(x, x) for rows with these squared norms."""
+        if self.name in ("rbf", "linear"):
+            return np.ones(len(norms)) if self.name == "rbf" else norms
+        inner = self.gamma * norms + self.coef0
+        return inner**self.degree if self.name == "poly" else np.tanh(inner)
+
     def block(
         self, rows: Rows, targets: np.ndarray, sources: np.ndarray, precision: Precision, workers: Workers
     ) -> np.ndarray:
@@ -74,16 +81,7 @@ class Kernel:
         block = new_block(len(targets), packed)
 
         def fill(part: slice) -> None:
-            sweep(
-                rows,
-                targets[part],
-                packed,
-                self.form,
-                precision.no_terms,
-                _column_map(rows),
-                block[part],
-                _NO_SUMS,
-            )
+            sweep(rows, targets[part], packed, self.form, precision.no_terms, _column_map(rows), block[part], _NO_SUMS)
 
         workers.split(fill, len(targets), len(packed.slots) * entry_cost(rows))
         return block

@@ -8,12 +8,7 @@ from livesvm.kernels.rows import Rows
 
 @jit
 def collapse(
-    rows: Rows,
-    index: np.ndarray,
-    coefs: np.ndarray,
-    outputs: np.ndarray,
-    centre: np.ndarray,
-    weights: np.ndarray,
+    rows: Rows, index: np.ndarray, coefs: np.ndarray, outputs: np.ndarray, centre: np.ndarray, weights: np.ndarray
 ) -> None:
     """Add coefs @ (rows[index] − centre) to weights[outputs]. Sparse rows are not centred."""
     for term, output in enumerate(outputs):

@@ -30,10 +30,7 @@ def _add_terms(
 ) -> None:
     step, coefs = lanes(values), terms.coefs
     for term in range(len(coefs)):
-        output, weights = (
-            np.uintp(terms.outputs[terms.groups[first // step], term]),
-            term * coefs.shape[1] + first,
-        )
+        output, weights = (np.uintp(terms.outputs[terms.groups[first // step], term]), term * coefs.shape[1] + first)
         for target in range(count):
             products = load(values, target * length) * load(coefs, weights)
             for at in range(step, length, step):
@@ -56,11 +53,7 @@ def sweep(
     like, width, size = sources.offsets, len(sources.centre), len(sources.slots)
     step, summing = lanes(like), len(terms.coefs) > 0
     most = min(_SPARSE_TILE if targets.is_sparse else _DENSE_TILE, len(index) // 4 * 4 + 4)
-    tile, offsets, values = (
-        aligned(most * width, like),
-        aligned(most, like),
-        aligned(most * _RUN * step, like),
-    )
+    tile, offsets, values = (aligned(most * width, like), aligned(most, like), aligned(most * _RUN * step, like))
     tile[:] = 0  # targets go four at a time, and stray bits could be slow denormal numbers
     for start in range(0, len(index), most):
         part = index[start : start + most]

@@ -7,11 +7,13 @@ from time import monotonic
 from livesvm._threads import Workers
 from livesvm._undo import Undo
 from livesvm.machine.formulations import Formulation
+from livesvm.retention import Policy
 
 
 @dataclass
 class Call:
     formulation: Formulation
+    retention: Policy | None
     kernel: str
     gamma: float | str
     coef0: float

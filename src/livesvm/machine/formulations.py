@@ -10,6 +10,8 @@ from livesvm.store.totals import Totals
 
 Key = tuple[int, ...]  # the numbers of the classes whose rows make up a problem
 Terms = tuple[np.ndarray, np.ndarray, np.ndarray]  # t, lower, upper
+ASIDE = -1
+_SMALL_CLUSTER = 20  # rows; up to here, all of them stand for their cluster
 
 
 class Formulation:
@@ -17,13 +19,26 @@ class Formulation:
 
     task: str
     epsilon = 0.0
+    has_labels = False
 
     def costs(self, labels: np.ndarray, totals: Totals) -> np.ndarray:
         """For each class, the bound on a row of weight 1."""
         raise NotImplementedError
 
+    def classes(self, labels: np.ndarray, held: Totals, costs: np.ndarray) -> np.ndarray:
+        """Which classes take part."""
+        return (held.by_class > 0) & (costs > 0)
+
     def keys(self, classes: list[int]) -> list[Key]:
-        return [(0,)] if classes else []
+        return [(number,) for number in classes]
+
+    def kinds(self, labels: np.ndarray, label: np.ndarray) -> np.ndarray:
+        """A number for each row, such that only rows with the same number may be merged."""
+        return label
+
+    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
+        """How far rows with t − f(x) = `errors` are beyond the margin. Below zero they violate it."""
+        raise NotImplementedError
 
     def terms(self, key: Key, label: np.ndarray, target: np.ndarray, bound: np.ndarray) -> Terms:
         raise NotImplementedError
@@ -40,6 +55,7 @@ class Classification(Formulation):
     C: float
     class_weight: dict[Any, float] | str | None
     task = "classification"
+    has_labels = True
 
     def costs(self, labels: np.ndarray, totals: Totals) -> np.ndarray:
         return self.C * self.class_weights(labels, totals)
@@ -61,6 +77,9 @@ class Classification(Formulation):
         upper = bound * positive
         return 2.0 * positive - 1.0, upper - bound, upper
 
+    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
+        return -targets * errors
+
 
 @dataclass
 class Regression(Formulation):
@@ -69,10 +88,26 @@ class Regression(Formulation):
     task = "regression"
 
     def costs(self, labels: np.ndarray, totals: Totals) -> np.ndarray:
-        return np.array([self.C], np.float64)
+        return np.full(len(labels), self.C)
 
     def terms(self, key: Key, label: np.ndarray, target: np.ndarray, bound: np.ndarray) -> Terms:
         return target, -bound, bound
+
+    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
+        return (self.epsilon - np.abs(errors)) / (self.epsilon or 1.0)
+
+
+@dataclass
+class RegressionByCluster(Regression):
+    """Clusters stand where classes do, and each large one has a problem. Rows set aside have the label `ASIDE`."""
+
+    has_labels = True
+
+    def classes(self, labels: np.ndarray, held: Totals, costs: np.ndarray) -> np.ndarray:
+        return (held.by_class > _SMALL_CLUSTER) & (labels != ASIDE)
+
+    def kinds(self, labels: np.ndarray, label: np.ndarray) -> np.ndarray:
+        return (labels == ASIDE)[label].astype(np.int64)
 
 
 @dataclass
@@ -85,6 +120,9 @@ class OneClass(Formulation):
 
     def terms(self, key: Key, label: np.ndarray, target: np.ndarray, bound: np.ndarray) -> Terms:
         return np.zeros(len(bound)), np.zeros(len(bound)), bound
+
+    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
+        return -errors / (abs(intercept) or 1.0)
 
     def total(self, totals: Totals) -> float:
         return self.nu * totals.weight

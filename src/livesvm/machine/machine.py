@@ -8,31 +8,35 @@ import numpy as np
 from livesvm._threads import Workers
 from livesvm._undo import Undo
 from livesvm.kernels.kernel import Kernel
+from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Key, Terms
 from livesvm.solver.problem import Problem, Setting
 from livesvm.store import Batch, Store
-from livesvm.store.totals import Totals
+from livesvm.store.totals import Ledger, Totals
 
 _GAMMA_DRIFT = 1.25
 _WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
 _NONE = np.empty(0, np.int64)
+_PLAIN_STATE = ("classes", "costs", "gamma_rule", "tol", "policy", "memory")
 
 
 class Machine:
-    """Rows change through `put` and `drop`; `settle` then brings every problem to its optimum."""
+    """The methods that change rows leave the problems unsolved. `settle` then brings each to its optimum."""
 
     def __init__(self, store: Store, labels: np.ndarray) -> None:
         self.store = store
-        self.labels = labels  # sorted; a row's class is a position here
-        self.totals = Totals.of(store, _NONE, len(labels))
-        self.classes: list[int] = []  # those with weight
+        self.ledger = Ledger.empty(labels)
+        self.classes: list[int] = []  # those that take part
         self.costs = np.zeros(len(labels))
         self.problems: dict[Key, Problem] = {}
         self.kernel = Kernel("rbf", 1.0, 0.0, 3, True)
         self.gamma_rule: float | str | None = None
         self.tol = np.inf
-        self._pending, self._must_recount = _NONE, False
+        self.policy: str | None = None  # the name of the retention policy, and what it asked to remember
+        self.memory: dict[str, Any] = {}
+        self.pending = _NONE  # slots that will join their problems at the next `settle`
+        self._must_recount = self._must_rebound = self._must_restart = False
 
     @property
     def gap(self) -> float:
@@ -40,13 +44,11 @@ class Machine:
 
     def number_labels(self, y: np.ndarray, undo: Undo) -> np.ndarray:
         """The class number of each label. New labels are taken in."""
-        if len(self.labels) == 0:
-            undo.attributes(self)
-            self.labels = y[:0]  # the first labels decide the type
-        elif (self.labels.take(numbers := self.labels.searchsorted(y), mode="clip") == y).all():
+        labels = self.ledger.labels
+        if len(labels) and (labels.take(numbers := labels.searchsorted(y), mode="clip") == y).all():
             return numbers
-        self._relabel(np.union1d(self.labels, np.unique(y)), undo)
-        return self.labels.searchsorted(y)
+        self._relabel(np.union1d(labels, np.unique(y)) if len(labels) else np.unique(y), undo)
+        return self.ledger.labels.searchsorted(y)
 
     def put(self, batch: Batch, call: Call) -> np.ndarray:
         """Store new rows, and replace those whose ids are held. Returns their slots."""
@@ -60,132 +62,147 @@ class Machine:
             self.store.overwrite(slots[known], batch.take(known), call.undo)
             new = (slots < 0).nonzero()[0]
             slots[new] = self.store.append(batch.take(new), call.undo)
-        self._pending = slots
+        self.pending = slots
         return slots
 
-    def drop(self, slots: np.ndarray, call: Call) -> None:
-        """Remove rows as if they had never been seen."""
-        call.undo.attributes(self)
+    def drop(self, slots: np.ndarray, call: Call, still_counted: bool = False) -> None:
+        """Remove rows: as if never seen, or only because the margin does not need them."""
         self._withdraw(slots, call)
+        if still_counted:
+            self.ledger = self.ledger._replace(discarded=self.ledger.discarded.plus(self._totals_of(slots)))
         self.store.remove(slots, call.undo)
+
+    def merge(self, slots: np.ndarray, groups: np.ndarray, call: Call) -> None:
+        self._withdraw(slots, call)
+        self.pending = np.union1d(self.pending, self.store.merge(slots, groups, call.undo))
+
+    def hold_back(self, slots: np.ndarray, waiting: np.ndarray | bool, call: Call) -> None:
+        """Say which of these rows, none of them learned yet, are to wait. The others join."""
+        call.undo.attributes(self)
+        self.store.set("waiting", slots, waiting, call.undo)
+        self.pending, self._must_recount = np.union1d(self.pending, slots), True
+
+    def reweigh(self, slots: np.ndarray, factors: np.ndarray, call: Call) -> None:
+        call.undo.attributes(self)
+        self.store.set_factors(slots, factors, call.undo)
+        self._must_recount = self._must_rebound = True
+
+    def classify(self, slots: np.ndarray, labels: np.ndarray, call: Call) -> None:
+        """Give labels to rows that are in no problem."""
+        self.store.set("label", slots, self.number_labels(labels, call.undo), call.undo)
+        if slots is not self.pending:
+            self.hold_back(slots, False, call)
+
+    def reencode(self, X: Matrix, targets: np.ndarray, call: Call) -> None:
+        """Give every held row new values. Discarded rows are taken to be spread like them."""
+        call.undo.attributes(self)
+        self._compact(call, (X, targets))
+        held, discarded = self._totals_of(self.store.held()), self.ledger.discarded
+        discarded = discarded._replace(mean=held.mean, spread=held.variance * discarded.weight, largest_norm=0.0)
+        self.ledger, self._must_restart = self.ledger._replace(held=held, discarded=discarded), True
 
     def settle(self, call: Call) -> None:
         call.undo.attributes(self)
         self._recount(call)
-        pending = self._pending[self.store.alive[self._pending] & (self.store.weight[self._pending] > 0)]
-        self._pending = _NONE
-
-        kernel, costs = self._choose_kernel(call), call.formulation.costs(self.labels, self.totals)
-        restart, repriced = kernel != self.kernel or call.tol < self.tol, costs != self.costs
+        labels, totals, formulation = self.ledger.labels, self.ledger.totals, call.formulation
+        kernel, costs = self._choose_kernel(totals, call), formulation.costs(labels, totals)
+        restart = self._must_restart or kernel != self.kernel or call.tol < self.tol
+        repriced = set(((costs != self.costs) | self._must_rebound).nonzero()[0].tolist())
+        arrived, heavy = self.by_class(self._learners(self.pending)), len(self.pending) >= _WORTH_THREADS
         self.kernel, self.costs, self.gamma_rule, self.tol = kernel, costs, call.gamma, call.tol
-        classes = ((self.totals.by_class > 0) & (costs > 0)).nonzero()[0].tolist()
+        self.pending, self._must_rebound, self._must_restart = _NONE, False, False
+
+        classes = formulation.classes(labels, self.ledger.held, costs).nonzero()[0].tolist()
         if classes != self.classes:
             self.classes = classes
-            self.problems = {key: self.problems.get(key) or Problem() for key in call.formulation.keys(classes)}
+            self.problems = {key: self.problems.get(key) or Problem() for key in formulation.keys(classes)}
 
-        arrived, repriced = self._by_class(pending), set(repriced.nonzero()[0].tolist())
         changed, everyone = repriced | arrived.keys(), None
-        epsilon, total = call.formulation.epsilon, call.formulation.total(self.totals)
+        epsilon, total = formulation.epsilon, formulation.total(totals)
         joining: dict[Key, np.ndarray] = {}
         for key, problem in self.problems.items():
             if problem.size == 0:
-                everyone = everyone or self._by_class(self._learners())
-                joining[key] = _gather(everyone, key)
+                everyone = everyone or self.by_class(self._learners(self.store.held()))
+                joining[key] = gather(everyone, key)
             elif restart or not changed.isdisjoint(key) or not problem.is_solved(epsilon, total, call.tol):
-                joining[key] = _gather(arrived, key)
+                joining[key] = gather(arrived, key)
 
         def update(key: Key, setting: Setting) -> None:
             problem = self.problems[key]
             if problem.size and restart:
-                problem.restart(setting)
+                problem.restart(self.terms(key, problem.slots, call)[0], setting)
             if problem.size and not repriced.isdisjoint(key):
-                problem.set_bounds(*self._terms(key, problem.slots, call)[1:], setting)
+                problem.set_bounds(*self.terms(key, problem.slots, call)[1:], setting)
             if len(joining[key]):
-                problem.add(joining[key], *self._terms(key, joining[key], call), setting)
+                problem.add(joining[key], *self.terms(key, joining[key], call), setting)
             problem.solve(epsilon, total, setting)
             call.solved += 1
 
         call.solved, call.to_solve = 0, len(joining)
         sizes = {key: self.problems[key].size + len(slots) for key, slots in joining.items()}
-        heavy = restart or bool(repriced) or everyone is not None or len(pending) >= _WORTH_THREADS
-        self._each_problem(update, sizes, heavy, call)
+        self._each_problem(update, sizes, heavy or restart or bool(repriced), call)
         if self.store.is_wasteful():
             self._compact(call)
 
     def setting(self, workers: Workers, call: Call | None = None) -> Setting:
         """What the problems need to know. With no call, it serves only to evaluate them."""
-        store = self.store
-        rows = (
-            self.kernel,
-            store.features.rows,
-            store.norm,
-            self.kernel.magnitude(self.totals.largest_norm),
-            self.tol,
-        )
+        magnitude = self.kernel.magnitude(self.ledger.held.largest_norm)
+        rows = self.kernel, self.store.features.rows, self.store.norm, magnitude, self.tol
         if call is None:
             return Setting(*rows, 0, 0, workers, Undo(), lambda gap: None)
-        return Setting(
-            *rows,
-            call.most_steps,
-            call.cache_bytes / max(len(self.problems), 1),
-            workers,
-            call.undo,
-            call.report,
-        )
+        cache_bytes = call.cache_bytes / max(len(self.problems), 1)
+        return Setting(*rows, call.most_steps, cache_bytes, workers, call.undo, call.report)
+
+    def by_class(self, slots: np.ndarray) -> dict[int, np.ndarray]:
+        labels = self.store.label[slots]
+        if len(slots) <= 1:
+            return dict.fromkeys(labels.tolist(), slots)
+        return {number: slots[labels == number] for number in np.bincount(labels).nonzero()[0].tolist()}
+
+    def terms(self, key: Key, slots: np.ndarray, call: Call) -> Terms:
+        label, store = self.store.label[slots], self.store
+        return call.formulation.terms(key, label, store.target[slots], self.costs[label] * store.weight[slots])
 
     def state(self) -> dict[str, Any]:
         numbering = self.store.numbering()
-        return {
+        return {name: getattr(self, name) for name in _PLAIN_STATE} | {
             "store": self.store.state(),
-            "labels": self.labels,
-            "totals": self.totals._asdict(),
-            "classes": self.classes,
-            "costs": self.costs,
+            "ledger": self.ledger.state(),
             "problems": {key: {"rows": numbering[each.slots], **each.state()} for key, each in self.problems.items()},
             "kernel": {name: getattr(self.kernel, name) for name in Kernel.__dataclass_fields__},
-            "gamma_rule": self.gamma_rule,
-            "tol": self.tol,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Machine":
-        machine = cls(Store.from_state(state["store"]), np.array(state["labels"]))
+        machine = cls(Store.from_state(state["store"]), _NONE)
+        machine.ledger, machine.kernel = Ledger.from_state(state["ledger"]), Kernel(**state["kernel"])
+        for name in _PLAIN_STATE:
+            setattr(machine, name, state[name])
         # Compiled code trusts these numbers.
-        _require_below(machine.store.label[: machine.store.size], len(machine.labels))
+        _require_below(machine.store.label[: machine.store.size], len(machine.ledger.labels))
         for key, saved in state["problems"].items():
             _require_below(saved["rows"], machine.store.size)
             machine.problems[key] = Problem.from_state(saved["rows"], saved)
-        machine.totals, machine.kernel = Totals(**state["totals"]), Kernel(**state["kernel"])
-        machine.classes, machine.costs = state["classes"], state["costs"]
-        machine.gamma_rule, machine.tol = state["gamma_rule"], state["tol"]
         return machine
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Machine.from_state, (self.state(),)
 
-    def _learners(self) -> np.ndarray:
-        held = self.store.held()
-        return held[self.store.weight[held] > 0]
+    def _learners(self, slots: np.ndarray) -> np.ndarray:
+        store = self.store
+        return slots[store.alive[slots] & ~store.waiting[slots] & (store.weight[slots] > 0)]
 
-    def _by_class(self, slots: np.ndarray) -> dict[int, np.ndarray]:
-        labels = self.store.label[slots]
-        if len(slots) == 1:
-            return {int(labels[0]): slots}
-        return {number: slots[labels == number] for number in np.bincount(labels).nonzero()[0].tolist()}
-
-    def _terms(self, key: Key, slots: np.ndarray, call: Call) -> Terms:
-        label = self.store.label[slots]
-        return call.formulation.terms(
-            key, label, self.store.target[slots], self.costs[label] * self.store.weight[slots]
-        )
+    def _totals_of(self, slots: np.ndarray) -> Totals:
+        return Totals.of(self.store, slots, len(self.ledger.labels))
 
     def _withdraw(self, slots: np.ndarray, call: Call) -> None:
-        leaving = self._by_class(slots)
+        def remove(key: Key, setting: Setting) -> None:
+            self.problems[key].remove(gather(leaving, key), setting)
+
+        call.undo.attributes(self)
+        leaving = self.by_class(slots)
         sizes = {key: problem.size for key, problem in self.problems.items() if not leaving.keys().isdisjoint(key)}
-        heavy = len(slots) >= _WORTH_THREADS
-        self._each_problem(
-            lambda key, setting: self.problems[key].remove(_gather(leaving, key), setting), sizes, heavy, call
-        )
+        self._each_problem(remove, sizes, len(slots) >= _WORTH_THREADS, call)
         self._must_recount = True
 
     def _each_problem(
@@ -203,51 +220,48 @@ class Machine:
 
     def _recount(self, call: Call) -> None:
         if not self._must_recount:
-            self.totals = self.totals.plus(Totals.of(self.store, self._pending, len(self.labels)))
+            self.ledger = self.ledger._replace(held=self.ledger.held.plus(self._totals_of(self.pending)))
             return
         held = self.store.held()
-        self.totals, self._must_recount = Totals.of(self.store, held, len(self.labels)), False
-        if call.formulation.task == "classification" and not self.totals.by_class.all():
-            self._relabel(self.labels[np.unique(self.store.label[held])], call.undo)
+        self.ledger, self._must_recount = self.ledger._replace(held=self._totals_of(held)), False
+        if call.formulation.has_labels and not self.ledger.held.by_class.all():
+            self._relabel(self.ledger.labels[np.bincount(self.store.label[held]).nonzero()[0]], call.undo)
 
     def _relabel(self, labels: np.ndarray, undo: Undo) -> None:
         """Change the list of labels, which may gain any and lose only those that no row has."""
         undo.attributes(self)
-        stays, numbers = np.isin(self.labels, labels), labels.searchsorted(self.labels)
-
-        def carried(by_class: np.ndarray) -> np.ndarray:
-            values = np.zeros(len(labels))
-            values[numbers[stays]] = by_class[stays]
-            return values
-
-        held = self.store.held()
+        old = self.ledger
+        if len(old.labels) == 0:
+            self.ledger, self.costs = Ledger.empty(labels), np.zeros(len(labels))
+            return
+        stays, numbers, held = np.isin(old.labels, labels), labels.searchsorted(old.labels), self.store.held()
         self.store.set("label", held, numbers[self.store.label[held]], undo)
-        self.labels, self.costs = labels, carried(self.costs)
-        self.totals = self.totals._replace(by_class=carried(self.totals.by_class))
+        self.ledger, self.costs = old.relabelled(labels), old.carry(self.costs, labels)
         self.classes = [int(numbers[number]) for number in self.classes if stays[number]]
         self.problems = {
             tuple(numbers[list(key)].tolist()): each for key, each in self.problems.items() if stays[list(key)].all()
         }
 
-    def _choose_kernel(self, call: Call) -> Kernel:
+    def _choose_kernel(self, totals: Totals, call: Call) -> Kernel:
         width, gamma = self.store.features.rows.width, call.gamma
         if gamma == "auto":
             gamma = 1 / width
         elif gamma == "scale":
-            gamma = 1 / (width * self.totals.variance) if self.totals.variance > 1e-290 else 1.0
+            gamma = 1 / (width * totals.variance) if totals.variance > 1e-290 else 1.0
             if self.gamma_rule == "scale" and 1 / _GAMMA_DRIFT <= self.kernel.gamma / gamma <= _GAMMA_DRIFT:
                 gamma = self.kernel.gamma
         kernel = Kernel(call.kernel, float(gamma), call.coef0, call.degree, call.formulation.task != "one-class")
         return self.kernel if kernel == self.kernel else kernel
 
-    def _compact(self, call: Call) -> None:
+    def _compact(self, call: Call, values: tuple[Matrix, np.ndarray] | None = None) -> None:
         numbering, setting = self.store.numbering(), self.setting(call.workers, call)
-        self.store = self.store.compact()
+        self.store = self.store.compact(values)
         for problem in self.problems.values():
             problem.renumber(numbering, setting)
 
 
-def _gather(by_class: dict[int, np.ndarray], key: Key) -> np.ndarray:
+def gather(by_class: dict[int, np.ndarray], key: Key) -> np.ndarray:
+    """The slots of the classes in `key`."""
     parts = [by_class[number] for number in key if number in by_class]
     return parts[0] if len(parts) == 1 else np.concatenate([_NONE, *parts])
 

@@ -38,7 +38,7 @@ class Solution:
         problem_of = np.repeat(np.arange(len(slots)), [len(each) for each in slots])
         every_slot = np.concatenate(slots)
 
-        place_of = np.zeros(len(machine.labels), np.int64)
+        place_of = np.zeros(len(machine.ledger.labels), np.int64)
         place_of[machine.classes] = np.arange(count)
         is_support = np.zeros(machine.store.size, bool)
         is_support[every_slot] = True

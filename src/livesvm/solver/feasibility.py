@@ -44,10 +44,7 @@ def follow_bounds(dual: Dual, lower: np.ndarray, upper: np.ndarray) -> tuple[flo
 
     Scaling β scales Kβ, so only the rows that depart from the factor cost kernel entries.
     """
-    at_lower, at_upper = (
-        (dual.beta == dual.lower) & (dual.beta < 0),
-        (dual.beta == dual.upper) & (dual.beta > 0),
-    )
+    at_lower, at_upper = ((dual.beta == dual.lower) & (dual.beta < 0), (dual.beta == dual.upper) & (dual.beta > 0))
     bound, support = at_lower | at_upper, dual.beta != 0
     ratios = (upper - lower)[support] / (dual.upper - dual.lower)[support]
     factor = float(np.partition(ratios, len(ratios) // 2)[len(ratios) // 2]) if len(ratios) else 1.0

@@ -48,7 +48,7 @@ class Problem:
         self.steps = 0  # of the last solve
         self._slots = np.empty(0, np.int64)
         self._table = np.empty((5, 0))
-        self.top, self.bottom, self.intercept, self._free = -np.inf, np.inf, 0.0, 0
+        self.top, self.bottom, self.intercept, self.free = -np.inf, np.inf, 0.0, 0
         self._largest_bound = self._doubt = 0.0
         self._needs_double_sums = False
         self._support: tuple[np.ndarray, np.ndarray] | None = None
@@ -114,17 +114,11 @@ class Problem:
             self._reserve(stop + max(stop // 8, start // 2, 16))
         self._slots[start:stop], self.size = slots, stop
         new = self._table[:, start:stop]
-        new[_BETA], new[_RESIDUAL], new[_LOWER], new[_UPPER], new[_TARGET] = (
-            0.0,
-            residual,
-            lower,
-            upper,
-            targets,
-        )
+        new[_BETA], new[_RESIDUAL], new[_LOWER], new[_UPPER], new[_TARGET] = (0.0, residual, lower, upper, targets)
         self._largest_bound = max(self._largest_bound, float((upper - lower).max()))
         top, bottom, level, _ = extremes(self._dual(start))
         self.top, self.bottom = max(self.top, top), min(self.bottom, bottom)
-        if self._free == 0 or not np.isfinite(level):
+        if self.free == 0 or not np.isfinite(level):
             self._survey()
 
     def remove(self, slots: np.ndarray, setting: Setting) -> None:
@@ -168,9 +162,11 @@ class Problem:
         self._move(beta, setting)
         self._survey()
 
-    def restart(self, setting: Setting) -> None:
-        """Keep β, and work out the residuals again: the kernel or the rows' features have changed."""
+    def restart(self, targets: np.ndarray, setting: Setting) -> None:
+        """Keep β, and work out the residuals again: the kernel or the rows' values have changed."""
         self._begin(setting)
+        setting.undo.items(self._table, (_TARGET, slice(self.size)))
+        self.targets[:] = targets
         self._cache, self._needs_double_sums = None, False
         self._refresh(setting, self._move_precision(setting))
 
@@ -249,7 +245,7 @@ class Problem:
         return Dual(table[_BETA], table[_RESIDUAL], table[_LOWER], table[_UPPER], self.epsilon)
 
     def _survey(self) -> None:
-        self.top, self.bottom, self.intercept, self._free = extremes(self._dual())
+        self.top, self.bottom, self.intercept, self.free = extremes(self._dual())
         if not np.isfinite(self.intercept):
             raise ValueError(OVERFLOW)
 
@@ -264,10 +260,7 @@ class Problem:
         if lines == 0:
             self._cache = None
             return gram
-        if self._cache is None or (len(self._cache.lines), self._cache.lines.dtype) != (
-            lines,
-            precision.like.dtype,
-        ):
+        if self._cache is None or (len(self._cache.lines), self._cache.lines.dtype) != (lines, precision.like.dtype):
             self._cache = ColumnCache(lines, len(self._slots), precision.like.dtype)
         return CachedGram(gram, self._cache)
 

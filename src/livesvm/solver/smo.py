@@ -26,13 +26,7 @@ def _residual(dual: Dual, row: int, rise: np.ndarray, fall: np.ndarray) -> float
 
 @jit
 def _take_steps(
-    block: np.ndarray,
-    diagonal: np.ndarray,
-    dual: Dual,
-    rise: np.ndarray,
-    fall: np.ndarray,
-    goal: float,
-    most: int,
+    block: np.ndarray, diagonal: np.ndarray, dual: Dual, rise: np.ndarray, fall: np.ndarray, goal: float, most: int
 ) -> int:
     """Move pairs until the gap is within `goal`, or `most` times. `rise` is `up`, and `fall` is −`down`."""
     size, step = block.shape[1], lanes(block)
@@ -47,10 +41,7 @@ def _take_steps(
             rises, falls = load(rise, at) - shift, load(fall, at) + shift
             store(rise, at, rises)
             store(fall, at, falls)
-            best_rise, best_fall = (
-                maximum(tagged(rises, at), best_rise),
-                maximum(tagged(falls, at), best_fall),
-            )
+            best_rise, best_fall = (maximum(tagged(rises, at), best_rise), maximum(tagged(falls, at), best_fall))
         i, j = min(tag_of_largest(best_rise), len(beta) - 1), min(tag_of_largest(best_fall), len(beta) - 1)
         gap = np.float64(rise[i]) + fall[j]
         if not gap > goal:

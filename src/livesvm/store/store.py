@@ -10,16 +10,22 @@ from livesvm.kernels.rows import Matrix
 from livesvm.store.features import DenseFeatures, SparseFeatures, describe, with_room
 from livesvm.store.ids import Id, id_array
 
-_GIVEN = {"label": np.int64, "target": np.float64, "weight": np.float64}
-_SAVED = {**_GIVEN, "arrival": np.int64}
-_COLUMNS = {
-    **_SAVED,
-    "alive": np.bool_,
-    "id": np.object_,
-    "mean": np.float64,
-    "variance": np.float64,
-    "norm": np.float64,
+_SAVED = {
+    "label": np.int64,
+    "target": np.float64,
+    "given_weight": np.float64,
+    "factor": np.float64,  # a policy's multiplier on the weight
+    "arrival": np.int64,
+    "waiting": np.bool_,  # held by a policy, but not learned yet
+    "stand_in": np.bool_,  # made by merging rows
+    "variance": np.float64,  # of the row's entries, or of all those that it stands in for
 }
+_DERIVED = {"weight": np.float64, "mean": np.float64, "norm": np.float64, "alive": np.bool_, "id": np.object_}
+_COLUMNS = _SAVED | _DERIVED
+
+
+class MergedRowError(KeyError, ValueError):
+    """The row was merged with others, and can no longer be told apart from them."""
 
 
 class Batch(NamedTuple):
@@ -41,8 +47,12 @@ class Store:
 
     label: np.ndarray
     target: np.ndarray
+    given_weight: np.ndarray
+    factor: np.ndarray
     weight: np.ndarray
     arrival: np.ndarray
+    waiting: np.ndarray
+    stand_in: np.ndarray
     alive: np.ndarray
     id: np.ndarray
     mean: np.ndarray
@@ -53,6 +63,7 @@ class Store:
         self.features = SparseFeatures(width) if is_sparse else DenseFeatures(width)
         self.size = self.count = self.seen = 0  # slots in use, rows held, and rows that ever arrived
         self._arrival_of: dict[Id, int] | None = {} if has_ids else None
+        self._merged_ids: set[Id] = set()  # given ids only
         for name, dtype in _COLUMNS.items():
             setattr(self, name, np.empty(0, dtype))
 
@@ -68,7 +79,9 @@ class Store:
         return id_array(self.id[slots]) if self.has_ids else self.arrival[slots]
 
     def find(self, ids: list[Id]) -> np.ndarray:
-        """The slot of each id, or −1."""
+        """The slot of each id, or −1. A merged row is an error."""
+        if not self._merged_ids.isdisjoint(ids):
+            raise _merged(next(each for each in ids if each in self._merged_ids))
         if self._arrival_of is None:
             arrivals = [each if isinstance(each, int) and 0 <= each < self.seen else -1 for each in ids]
         else:
@@ -77,12 +90,16 @@ class Store:
             return np.full(len(ids), -1)
         wanted = np.array(arrivals, np.int64)
         slots = np.minimum(self.arrival[: self.size].searchsorted(wanted), self.size - 1)
-        return np.where((self.arrival[slots] == wanted) & self.alive[slots], slots, -1)
+        found = (self.arrival[slots] == wanted) & self.alive[slots]
+        if (merged := found & self.stand_in[slots]).any():
+            raise _merged(ids[merged.argmax()])
+        return np.where(found, slots, -1)
 
     def require(self, ids: list[Id]) -> np.ndarray:
         slots = self.find(ids)
         if len(slots) and slots.min() < 0:
-            raise KeyError(f"No row with the id {ids[slots.argmin()]!r} is held.")
+            reasons = "it was never learned, or has been forgotten, dropped or merged"
+            raise KeyError(f"No row with the id {ids[slots.argmin()]!r} is held: {reasons}.")
         return slots
 
     def replaced_by(self, batch: Batch) -> np.ndarray:
@@ -105,6 +122,7 @@ class Store:
         self.features.append(start, batch.X, undo)
         slots, new = np.arange(start, stop), slice(start, stop)
         self.arrival[new], self.alive[new] = slots + (self.seen - start), True
+        self.factor[new], self.waiting[new], self.stand_in[new] = 1.0, False, False
         if (arrival_of := self._arrival_of) is not None and (ids := batch.ids) is not None:
             self.id[new] = ids
             undo.call(lambda: [arrival_of.pop(each, None) for each in ids])
@@ -116,7 +134,7 @@ class Store:
     def overwrite(self, slots: np.ndarray, batch: Batch, undo: Undo) -> None:
         """Give rows new values. They keep their ids and ages."""
         self.features.overwrite(slots, batch.X, undo)
-        for name in (*_GIVEN, "mean", "variance", "norm"):
+        for name in ("label", "target", "given_weight", "weight", "mean", "variance", "norm"):
             undo.items(getattr(self, name), slots)
         self._fill(slots, slots, batch)
 
@@ -130,6 +148,34 @@ class Store:
             for each in gone:
                 del arrival_of[each]
 
+    def merge(self, slots: np.ndarray, groups: np.ndarray, undo: Undo) -> np.ndarray:
+        """Replace each group of rows, numbered from 0, by its weighted mean. Returns the stand-ins' slots.
+
+        A stand-in has the summed weight, and the slot, id and class of the group's newest row.
+        """
+        weights = np.bincount(groups, self.weight[slots])
+        shares = sparse.csr_matrix((self.weight[slots] / weights[groups], (groups, np.arange(len(slots)))))
+        newest = np.zeros(len(weights), np.int64)
+        np.maximum.at(newest, groups, slots)
+        means = shares @ self.mean[slots]
+        variances = shares @ (self.variance[slots] + (self.mean[slots] - means[groups]) ** 2)
+        if self.has_ids:
+            ids = {each for each in self.id[slots] if each not in self._merged_ids}
+            undo.call(lambda: self._merged_ids.difference_update(ids))
+            self._merged_ids.update(ids)
+        X = shares @ self.features.take(slots)
+        self.overwrite(
+            newest, Batch(X, self.label[newest], shares @ self.target[slots], weights / self.factor[newest], None), undo
+        )
+        self.set("variance", newest, variances, undo)
+        self.set("stand_in", newest, True, undo)
+        self.remove(slots[slots != newest[groups]], undo)
+        return newest
+
+    def set_factors(self, slots: np.ndarray, factors: np.ndarray, undo: Undo) -> None:
+        self.set("factor", slots, factors, undo)
+        self.set("weight", slots, self.given_weight[slots] * factors, undo)
+
     def set(self, column: str, slots: np.ndarray | slice, values: Any, undo: Undo) -> None:
         undo.items(getattr(self, column), slots)
         getattr(self, column)[slots] = values
@@ -141,37 +187,58 @@ class Store:
         """For each slot, its row's place among the rows held."""
         return np.cumsum(self.alive[: self.size]) - 1
 
-    def compact(self) -> "Store":
-        """A copy with no gaps, in which each row's slot is its `numbering`."""
-        return Store.from_state(self.state())
+    def compact(self, values: tuple[Matrix, np.ndarray] | None = None) -> "Store":
+        """A successor with no gaps, in which each row's slot is its `numbering`. `values` replaces X and targets."""
+        held = self.held()
+        columns = {name: getattr(self, name)[held] for name in (*_SAVED, "id")}
+        if values is not None:
+            columns["target"] = values[1]
+            del columns["variance"]
+        store = Store._filled(self.features.take(held) if values is None else values[0], columns, self.seen)
+        store._arrival_of, store._merged_ids = self._arrival_of, self._merged_ids
+        return store
 
     def state(self) -> dict[str, Any]:
         held = self.held()
         X = self.features.take(held)
-        state = {name: getattr(self, name)[held] for name in _SAVED}
         if not isinstance(X, np.ndarray):
             X = {"values": X.data, "columns": X.indices, "pointers": X.indptr, "width": X.shape[1]}
-        return {**state, "X": X, "ids": self.id[held].tolist() if self.has_ids else None, "seen": self.seen}
+        columns = {name: getattr(self, name)[held] for name in (*_SAVED, *["id"] * self.has_ids)}
+        return {"X": X, "columns": columns, "merged_ids": sorted(self._merged_ids, key=repr), "seen": self.seen}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Store":
-        X, ids = state["X"], state["ids"]
+        X, columns = state["X"], state["columns"]
         if isinstance(X, dict):
             shape = len(X["pointers"]) - 1, X["width"]
             X = sparse.csr_matrix((X["values"], X["columns"], X["pointers"]), shape=shape, dtype=np.float64)
             X.check_format()
-        store = cls(X.shape[1], sparse.issparse(X), ids is not None)
-        if X.shape[0] != len(state["weight"]):
-            raise ValueError("the rows and their weights differ in number")
-        store.append(Batch(X, state["label"], state["target"], state["weight"], ids), Undo())
-        for name in _SAVED.keys() - _GIVEN.keys():
-            getattr(store, name)[: store.size] = state[name]
-        store.seen = int(state["seen"])
-        if ids is not None:
-            store._arrival_of = dict(zip(ids, state["arrival"].tolist(), strict=True))
+        if any(name not in _COLUMNS or values.shape != X.shape[:1] for name, values in columns.items()):
+            raise ValueError("the rows and their columns do not match")
+        store = cls._filled(X, columns, int(state["seen"]))
+        if "id" in columns:
+            store._arrival_of = dict(zip(columns["id"], columns["arrival"].tolist(), strict=True))
+        store._merged_ids = {*state["merged_ids"]}
+        return store
+
+    @classmethod
+    def _filled(cls, X: Matrix, columns: dict[str, np.ndarray], seen: int) -> "Store":
+        store = cls(X.shape[1], sparse.issparse(X), has_ids=False)
+        store.append(Batch(X, columns["label"], columns["target"], columns["given_weight"], None), Undo())
+        for name, values in columns.items():
+            getattr(store, name)[: store.size] = values
+        store.weight[: store.size] *= columns["factor"]
+        store.seen = seen
         return store
 
     def _fill(self, where: np.ndarray | slice, slots: np.ndarray, batch: Batch) -> None:
-        self.label[where], self.target[where], self.weight[where] = batch.label, batch.target, batch.weight
+        self.label[where], self.target[where], self.given_weight[where] = batch.label, batch.target, batch.weight
+        self.weight[where] = batch.weight * self.factor[where]
         if not describe(self.features.rows, slots, self.mean, self.variance, self.norm):
             raise ValueError("X has values so large that their squares overflow. Scale the features.")
+
+
+def _merged(row_id: Id) -> MergedRowError:
+    return MergedRowError(
+        f"The row with the id {row_id!r} was merged with others, so it cannot be corrected or forgotten."
+    )

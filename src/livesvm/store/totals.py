@@ -1,6 +1,6 @@
 """What a set of rows adds up to: all that gamma="scale", class_weight="balanced" and ν need to know."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ class Totals(NamedTuple):
     def of(cls, store: Store, slots: np.ndarray, n_classes: int) -> "Totals":
         by_class = np.zeros(n_classes)
         return cls(
-            by_class,
-            *_add_up(slots, store.label, store.weight, store.mean, store.variance, store.norm, by_class),
+            by_class, *_add_up(slots, store.label, store.weight, store.mean, store.variance, store.norm, by_class)
         )
 
     @property
@@ -41,6 +40,43 @@ class Totals(NamedTuple):
             self.spread + other.spread + shift * shift * self.weight * share,
             max(self.largest_norm, other.largest_norm),
         )
+
+
+class Ledger(NamedTuple):
+    """The classes, and the totals of the rows that a model stands for: those it holds, and those a filter discarded."""
+
+    labels: np.ndarray  # sorted; a row's class number is a position here
+    held: Totals
+    discarded: Totals
+    latest: np.ndarray  # by class: how many rows had arrived when one of that class last did
+
+    @classmethod
+    def empty(cls, labels: np.ndarray) -> "Ledger":
+        nothing = Totals(np.zeros(len(labels)), 0.0, 0.0, 0.0, 0.0)
+        return cls(labels, nothing, nothing, np.zeros(len(labels)))
+
+    @property
+    def totals(self) -> Totals:
+        return self.held.plus(self.discarded)
+
+    def relabelled(self, labels: np.ndarray) -> "Ledger":
+        held, discarded = (
+            each._replace(by_class=self.carry(each.by_class, labels)) for each in (self.held, self.discarded)
+        )
+        return Ledger(labels, held, discarded, self.carry(self.latest, labels))
+
+    def carry(self, by_class: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Values by class number, under another list of labels. New classes get zero."""
+        values = np.zeros(len(labels))
+        values[np.isin(labels, self.labels)] = by_class[np.isin(self.labels, labels)]
+        return values
+
+    def state(self) -> dict[str, Any]:
+        return self._asdict() | {"held": self.held._asdict(), "discarded": self.discarded._asdict()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Ledger":
+        return cls(np.array(state["labels"]), Totals(**state["held"]), Totals(**state["discarded"]), state["latest"])
 
 
 @jit

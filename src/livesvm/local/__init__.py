@@ -1,0 +1,1 @@
+"""Clustered local regression: routing, noise removal, and the small weighted SVR behind each prediction."""

@@ -1,0 +1,53 @@
+"""A hard limit on rows, kept by merging."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from livesvm._rules import Rule, at_least
+from livesvm.cluster.ward import ward_groups
+from livesvm.retention.one_sided import margin_is_trustworthy
+from livesvm.retention.policy import Plan, Policy, View
+
+_NEAR = 0.1  # slack up to which a row counts as near the margin
+_FAR_DISCOUNT = 0.001
+_ONE_SIDED_DISCOUNT = 0.2
+
+
+class Budget(Policy):
+    """Never hold more than `n` rows between calls. Near rows of a class merge into one of their summed weight.
+
+    A merged row cannot be corrected or forgotten.
+
+    >>> from livesvm import IncrementalSVC
+    >>> IncrementalSVC(retention=Budget(3)).fit([[0], [0.1], [3], [5]], [0, 0, 0, 1]).weights_
+    array([2., 1., 1.])
+    """
+
+    rules: ClassVar[dict[str, Rule]] = {"n": at_least(1)}
+
+    def __init__(self, n: int) -> None:
+        self.n = n
+
+    def largest_batch(self) -> int:
+        return max(4 * self.n, 2000)
+
+    def prune(self, view: View) -> Plan:
+        if len(view) <= self.n:
+            return Plan()
+        useful = view.bounds > 0
+        classes = view.classes[useful]
+        if (count := len(np.unique(classes))) > self.n:
+            raise ValueError(f"{self!r} is too small for {count} classes.")
+        # Means of crowded rows are easier to separate than the rows were, so the budget goes where the
+        # margin is, and rows far from it merge coarsely.
+        is_near = view.slack[useful] < _NEAR
+        discount = np.full(len(classes), _FAR_DISCOUNT)
+        if not margin_is_trustworthy(view):  # it is moving into the classes that have stopped arriving
+            discount[classes != view.class_ages.argmin()] = _ONE_SIDED_DISCOUNT
+        kinds = 3 * classes + is_near + (is_near & view.is_above[useful]) if 3 * count <= self.n else classes
+        room = self.n // 50  # so that a stream of single rows does not merge at every step
+        merge = np.full(len(view), -1)
+        masses = view.bounds[useful] * np.where(is_near, 1.0, discount)
+        merge[useful] = ward_groups(view.points(useful), masses, kinds, self.n - room).member
+        return Plan(discard=~useful, merge=merge)
