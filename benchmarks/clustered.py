@@ -79,14 +79,15 @@ def speeds(history: int, steps: int = 200) -> dict[str, float]:
     explanations = model.explain(X[history:])
     cluster = np.flatnonzero(model.labels_ == np.bincount([each.cluster for each in explanations]).argmax())
 
-    def local_fits() -> np.ndarray:
-        fits = (SVR(**SETTINGS).fit(X[each.ids], y[each.ids], each.weights) for each in explanations)
+    def local_fits(tol: float = 1e-3) -> np.ndarray:
+        fits = (SVR(**SETTINGS, tol=tol).fit(X[each.ids], y[each.ids], each.weights) for each in explanations)
         return np.array([fit.predict(X[row : row + 1])[0] for row, fit in enumerate(fits, history)])
 
     figures = {
         "batch prediction, µs a row": 1e6 * best_time(lambda: model.predict(X[history:])) / steps,
         "the same fits in scikit-learn, µs a row": 1e6 * best_time(local_fits) / steps,
-        "largest difference × 1000": 1e3 * np.abs(local_fits() - model.predict(X[history:])).max(),
+        "largest difference from their optimum × 1000": 1e3
+        * np.abs(local_fits(1e-6) - model.predict(X[history:])).max(),
         "rows in the busiest cluster": len(cluster),
     }
     for name, learner in (

@@ -19,11 +19,12 @@ def drift() -> pd.DataFrame:
     for name, window, batch in (("noaa_weather", 3000, 50), ("elec2", 3000, 50), ("elec2", 200, 1)):
         X, y = read(name)
         X = standardised(X[:10_000, 1:] if name == "elec2" else X[:10_000], 500)  # elec2's first column is the date
-        model = IncrementalSVC(C=10, gamma="auto", retention=Window(window))
-        scores = replay(model, X, y[:10_000], start=500, batch=batch).scores
-        table[f"{name}, Window({window}), batch {batch}"] = {
-            who: 100 * each["accuracy"] for who, each in scores.items()
-        }
+        for gamma in (1 / 8, "scale"):  # both files have 8 features
+            model = IncrementalSVC(C=10, gamma=gamma, retention=Window(window))
+            scores = replay(model, X, y[:10_000], start=500, batch=batch).scores
+            table[name, f"Window({window}), batch {batch}, gamma {gamma}"] = {
+                who: 100 * each["accuracy"] for who, each in scores.items()
+            }
     return pd.DataFrame(table).T.round(1)
 
 

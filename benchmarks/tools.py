@@ -21,11 +21,12 @@ def fuzzy(rounds: int = 30) -> None:
     start = FuzzyCMeans(100, max_iter=1, random_state=0).fit(X)
     ours = FuzzyCMeans(100, init=start.cluster_centers_, max_iter=rounds, tol=0)
     theirs = []
-    peer = best_time(lambda: theirs.append(skfuzzy.cmeans(X.T, 100, 2, 0, rounds + 1, init=start.memberships_.T)[0]))
+    peer = best_time(lambda: theirs.append(skfuzzy.cmeans(X.T, 100, 2, 0, rounds, init=start.memberships_.T)[0]))
     seconds = best_time(lambda: ours.fit(X).memberships_)
     difference = np.abs(ours.cluster_centers_ - theirs[0]).max()
     print(
-        f"FuzzyCMeans, magic, {rounds} rounds: {seconds:.3f} s, {peer / seconds:.0f}× scikit-fuzzy; centres differ by {difference:.0e}"
+        f"FuzzyCMeans, magic, {rounds} rounds: {seconds:.3f} s, {peer / seconds:.0f}× scikit-fuzzy; "
+        f"centres differ by {difference:.0e}"
     )
     centres = FuzzyCMeans(585, random_state=0).fit(standardised(read("spambase")[0])).cluster_centers_
     print(f"FuzzyCMeans, spambase: {len(np.unique(centres.round(2), axis=0))} distinct centres of 585")
@@ -37,7 +38,8 @@ def graph() -> None:
     tracemalloc.start()
     clusters = NeighborGraphClustering().fit(X).n_clusters_
     print(
-        f"NeighborGraphClustering, skin: {clusters} clusters, {seconds:.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+        f"NeighborGraphClustering, skin: {clusters} clusters, {seconds:.2f} s, "
+        f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
     )
     tracemalloc.stop()
 

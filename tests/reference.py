@@ -1,6 +1,7 @@
 """Slow, obvious float64 code that judges a model by its public attributes. It shares nothing with the library."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,9 @@ from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+
+WIDE = 100  # beyond this, exact distances take too long
 
 
 def dense(matrix):
@@ -16,6 +20,8 @@ def dense(matrix):
 
 
 def kernel_matrix(model, A, B):
+    if model.kernel == "rbf" and A.shape[1] > WIDE and B.shape[0]:
+        return rbf_kernel(A, B, gamma=model.gamma_)
     A, B = dense(A), dense(B)
     if model.kernel == "rbf":
         return np.exp(-model.gamma_ * cdist(A, B, "sqeuclidean"))
@@ -23,6 +29,17 @@ def kernel_matrix(model, A, B):
         return A @ B.T
     inner = model.gamma_ * (A @ B.T) + model.coef0
     return np.tanh(inner) if model.kernel == "sigmoid" else inner**model.degree
+
+
+def kernel_sums(model, X, beta):
+    support, coefs = X[beta != 0], beta[beta != 0]
+    step = 1 + 2**18 // (len(coefs) + 1) if X.shape[1] <= WIDE else 500
+
+    def part(start):
+        return kernel_matrix(model, X[start : start + step], support) @ coefs
+
+    with ThreadPoolExecutor(2) as pool:
+        return np.concatenate(list((pool.map if X.shape[0] > 2 * step else map)(part, range(0, X.shape[0], step))))
 
 
 def class_weights(model, y, weights):
@@ -64,9 +81,7 @@ def kkt_gap(model, X, y=None, weights=None):
         slack = 1e-10 * (upper - lower)
         assert np.all((lower - slack <= beta) & (beta <= upper + slack))
         assert abs(beta.sum() - total) <= 1e-8 * max(np.abs(beta).sum(), 1e-3)
-        support = X[rows[beta != 0]]
-        parts = np.array_split(rows, 1 + len(rows) // 2000)
-        residual = target - np.concatenate([kernel_matrix(model, X[part], support) @ beta[beta != 0] for part in parts])
+        residual = target - kernel_sums(model, X[rows], beta)
         top = (residual - np.where(beta >= 0, epsilon, -epsilon))[beta < upper - slack].max(initial=-np.inf)
         bottom = (residual + np.where(beta <= 0, epsilon, -epsilon))[beta > lower + slack].min(initial=np.inf)
         worst = max(worst, top - bottom, top - intercept, intercept - bottom)

@@ -13,12 +13,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from livesvm import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
+from livesvm import ClusteredSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
+from livesvm.cluster import FuzzyCMeans, NeighborGraphClustering, SelfOrganizingMap, SOMKMeans
+from livesvm.selection import StructuralRiskSearch, WarmSearchCV
 from tests.reference import dense, outputs, scikit_learn_fit
 from tests.samples import ESTIMATORS, simulate
 
 
-@parametrize_with_checks([estimator(tol=1e-10) for estimator in ESTIMATORS])
+@parametrize_with_checks(
+    [
+        *(estimator(tol=1e-10) for estimator in ESTIMATORS),
+        ClusteredSVR(),
+        FuzzyCMeans(3),
+        NeighborGraphClustering(a=3),
+        SelfOrganizingMap((1, 3)),
+        SOMKMeans(3, grid=(4, 4)),
+        StructuralRiskSearch(IncrementalSVC(), {"C": [1, 10]}),
+        WarmSearchCV(IncrementalSVC(gamma=0.5), {"C": [1, 10]}, cv=2, error_score="raise"),
+    ]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from livesvm import load
+from livesvm.retention import Decay, Window
 from tests.reference import has_unique_intercepts, kkt_gap, outputs, scikit_learn_fit
 from tests.samples import ESTIMATORS, simulate
 
@@ -29,11 +30,12 @@ class Stream(RuleBasedStateMachine):
         class_weight=st.sampled_from([None, "balanced", {0: 2.0}]),
         is_sparse=st.booleans(),
         width=st.sampled_from([3, 3, 130]),  # wide rows go through the cache
+        retention=st.sampled_from([None, None, Window(40), Decay(8)]),
         count=st.integers(1, 60),
         seed=SEEDS,
     )
-    def start(self, estimator, kernel, tol, classes, class_weight, is_sparse, width, count, seed):
-        self.model = estimator(kernel=kernel, tol=tol, coef0=0.5)
+    def start(self, estimator, kernel, tol, classes, class_weight, is_sparse, width, retention, count, seed):
+        self.model = estimator(kernel=kernel, tol=tol, coef0=0.5, retention=retention)
         if is_classifier(self.model):
             self.model.set_params(class_weight=class_weight, decision_function_shape="ovo")
         self.classes, self.width, self.form = classes, width, sparse.csr_matrix if is_sparse else np.asarray
@@ -47,6 +49,13 @@ class Stream(RuleBasedStateMachine):
     def learn(self, ids, X, y, weights):
         self.model.partial_fit(self.form(X), y, sample_weight=weights, ids=ids)
         self.rows.update(zip(ids, zip(X, y, weights, strict=True), strict=True))
+        if isinstance(self.model.retention, Window):
+            self.rows = dict(list(self.rows.items())[-40:])
+        if isinstance(self.model.retention, Decay):
+            self.rows = {each: row for each, row in self.rows.items() if self.age(each) <= 80}
+
+    def age(self, row_id):
+        return self.seen - 1 - int(row_id.split()[1])
 
     def new_ids(self, count):
         self.seen += count
@@ -109,6 +118,9 @@ class Stream(RuleBasedStateMachine):
         if not any(weight > 0 for _, _, weight in self.rows.values()):
             return
         X, y, weights = map(np.array, zip(*self.rows.values(), strict=True))
+        if isinstance(model.retention, Decay):
+            weights = weights * 0.5 ** (np.array([self.age(each) for each in self.rows]) / 8)
+        assert_allclose(model.weights_, weights)
         if is_classifier(model):
             assert_array_equal(model.classes_, np.unique(y[weights > 0]))
             if len(model.classes_) == 1:
@@ -123,4 +135,4 @@ class Stream(RuleBasedStateMachine):
 
 
 TestStream = Stream.TestCase
-TestStream.settings = settings(max_examples=300, stateful_step_count=25)
+TestStream.settings = settings(max_examples=400, stateful_step_count=25)

@@ -50,7 +50,7 @@ class SelfOrganizingMap(ClusterMixin, BaseEstimator):
         grid: tuple[int, int] = (10, 10),
         *,
         epochs: int = 20,
-        final_radius: float = 0.4,
+        final_radius: float = 0.3,
         learning_rate: float = 0.5,
         random_state: Any = None,
     ) -> None:

@@ -79,7 +79,7 @@ class ClusteredSVR(RegressorMixin, LiveModel):
         delta: float = 3.0,
         n_neighbors: int = 100,
         half_life: float | None = None,
-        noise_threshold: float | None = 6.0,
+        noise_threshold: float | None = 5.0,
         shrinking: bool = True,
         cache_size: float = 200,
         verbose: bool | int = False,

@@ -26,7 +26,7 @@ class Clusters:
     opened: int = 0  # clusters ever
     unit: float = 0.0  # the features' standard deviation
     unit_due: int = 0  # the number of rows seen at which to measure it again
-    witnesses: Witnesses = Witnesses(0.0, 0, ())  # noqa: RUF009 (immutable)
+    witnesses: Witnesses = Witnesses(0.0, 0.0, 0, ())  # noqa: RUF009 (immutable)
 
     def __post_init__(self) -> None:
         self._columns: Columns | None = None
@@ -47,7 +47,7 @@ class Clusters:
             self.unit_due = store.seen + min(store.seen, store.count) // 10
         self._columns = self._columns_of(store, slots)
         if store.count == len(slots):
-            labels, neighbours = self._cluster_afresh(X, clusterer), _neighbours_among(X, slots)
+            labels, (squares, neighbours) = self._cluster_afresh(X, clusterer), _neighbours_among(X, slots)
         else:
             squares, neighbours = self._neighbours_so_far(X, slots, store, call)
             labels = self._route(machine, slots, squares, neighbours, (delta * self.unit) ** 2)
@@ -55,9 +55,7 @@ class Clusters:
         cleared: set[int] = set()
         if noise is not None:
             floor = call.formulation.epsilon
-            aside, cleared, self.witnesses = judge(
-                slots, neighbours, store.target, store.arrival, noise, floor, self.witnesses
-            )
+            aside, cleared, self.witnesses = judge(slots, neighbours, squares, store, noise, floor, self.witnesses)
             if aside:
                 labels[np.isin(store.arrival[slots], list(aside))] = ASIDE
         machine.classify(slots, labels, call)
@@ -146,12 +144,12 @@ class Clusters:
             machine.classify(slots, self._route(machine, slots, squares, neighbours, (delta * self.unit) ** 2), call)
 
 
-def _neighbours_among(X: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def _neighbours_among(X: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(X) <= NEIGHBOURS:
-        return np.full((len(X), NEIGHBOURS), -1)
-    nearest = nearest_rows(X, X, NEIGHBOURS + 1)[1]
+        return np.full((len(X), NEIGHBOURS), np.inf), np.full((len(X), NEIGHBOURS), -1)
+    distances, nearest = nearest_rows(X, X, NEIGHBOURS + 1)
     own_last = np.argsort(nearest == np.arange(len(X))[:, None], axis=1, kind="stable")  # duplicates may come first
-    return slots[np.take_along_axis(nearest, own_last[:, :NEIGHBOURS], axis=1)]
+    return distances[:, 1:] ** 2, slots[np.take_along_axis(nearest, own_last[:, :NEIGHBOURS], axis=1)]
 
 
 def _centres(machine: Machine, without: np.ndarray) -> np.ndarray:

@@ -58,10 +58,12 @@ def _pool(distances: np.ndarray, history: History, nearest: int, wanted: int, po
     pooled[history.cluster[nearest]] = True
     if history.offers[history.cluster[nearest]] >= wanted:
         return
-    reach = np.full(len(pooled), np.inf)
-    for slot in range(len(distances)):
-        if distances[slot] < np.inf:  # the cluster numbers of excluded slots may be stale
-            reach[history.cluster[slot]] = min(reach[history.cluster[slot]], distances[slot])
+    reach, limit = np.full(len(pooled), np.inf), np.inf
+    for slot in range(np.uintp(len(distances))):
+        if distances[slot] < limit:  # nothing beyond a cluster that offers enough by itself can be needed
+            cluster = history.cluster[slot]
+            reach[cluster] = min(reach[cluster], distances[slot])
+            limit = distances[slot] if history.offers[cluster] >= wanted else limit
     reaches, clusters, count = np.full(wanted, np.inf), np.empty(wanted, np.int64), 0
     for cluster in range(len(reach)):
         if reach[cluster] < reaches[-1]:
@@ -78,10 +80,13 @@ def _choose(
 ) -> int:
     """Fill in the nearest rows on offer and their weights, whose mean is 1. Returns how many there are."""
     count, newest, total = 0, 0, 0.0
-    weights[:] = np.inf
-    for slot in history.offered[::-1]:
-        if distances[slot] < weights[-1] and pooled[history.cluster[slot]]:
+    weights[:] = worst = np.inf
+    offered = history.offered
+    for at in range(len(offered) - 1, -1, -1):
+        slot = offered[np.uintp(at)]
+        if distances[np.uintp(slot)] < worst and pooled[history.cluster[slot]]:
             count = offer(distances[slot], slot, weights, slots, count)
+            worst = weights[-1]
     for slot in slots[:count]:
         newest = max(newest, history.arrival[slot])
     for at, slot in enumerate(slots[:count]):

@@ -25,9 +25,9 @@ class Columns:
 @jit_inline
 def offer(value: float, item: int, values: np.ndarray, items: np.ndarray, count: int) -> int:
     """Insert into the first `count` of a sorted short list, pushing out its largest if it is full."""
-    at = min(count, len(values) - 1)
-    while at > 0 and values[at - 1] > value:
-        values[at], items[at], at = values[at - 1], items[at - 1], at - 1
+    at, one = np.uintp(min(count, len(values) - 1)), np.uintp(1)
+    while at > 0 and values[at - one] > value:
+        values[at], items[at], at = values[at - one], items[at - one], at - one
     values[at], items[at] = value, item
     return min(count + 1, len(values))
 
@@ -42,7 +42,7 @@ def nearest_known(
     squares: np.ndarray,
     slots: np.ndarray,
 ) -> None:
-    """For each row, the nearest live slots below its `ends`, other than its `own`. Unfilled places keep their values."""
+    """For each row, the nearest live slots below its `ends`, other than its `own`. The rest stay as given."""
     distances = np.empty(len(alive))
     for row in range(len(X)):
         squared_distances(X[row], columns, distances[: ends[row]])

@@ -21,7 +21,7 @@ def leave_one_out(
 
     Only support vectors are forgotten and learned again, unless every row bears on the solution.
 
-    >>> leave_one_out(IncrementalSVC(kernel="linear", C=100), [[0], [1], [4], [5], [6]], [0, 0, 0, 1, 1])
+    >>> leave_one_out(IncrementalSVC(kernel="linear", C=100), [[0], [1], [4], [5], [7]], [0, 0, 0, 1, 1])
     array([0, 0, 1, 0, 1])
     """
     if not isinstance(estimator, IncrementalSVM) or estimator.retention is not None:

@@ -23,7 +23,7 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 class WarmSearchCV(GridSearchCV):
-    """`GridSearchCV`, with the same arguments, attributes and scores, for our estimators and pipelines that end in one.
+    """`GridSearchCV`, with its arguments, attributes and scores, for our estimators and pipelines that end in one.
 
     Each fold is solved once and then followed along C. Where folds overlap and nothing else depends on the
     fold, it starts from the fold before. `n_jobs`, `pre_dispatch` and `verbose` are accepted and unused: each
@@ -35,7 +35,11 @@ class WarmSearchCV(GridSearchCV):
     {'C': 1, 'gamma': 0.1}
     """
 
-    def fit(self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """`params` may hold `groups` and `sample_weight`."""
+        groups, sample_weight = params.pop("groups", None), params.pop("sample_weight", None)
+        if params:
+            raise TypeError(f"WarmSearchCV.fit takes groups and sample_weight, but not {', '.join(params)}.")
         data = _Data(*indexable(X, y, sample_weight))
         splits = list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, groups))
         candidates = list(ParameterGrid(self.param_grid))
