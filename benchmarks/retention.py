@@ -63,11 +63,11 @@ def peer_refits(data: Split, batches: int) -> float:
     return best
 
 
-def runs(name: str, order: str, batches: int, seed: int) -> Iterator[dict[str, Any]]:
+def runs(name: str, order: str, batches: int, seed: int, with_peers: bool) -> Iterator[dict[str, Any]]:
     data = split(name, seed, order)
     metric = balanced_accuracy_score if name == "mammography" else accuracy_score
     full = IncrementalSVC(C=10, gamma="auto").fit(data.X, data.y).predict(data.X_test)
-    refits = peer_refits(data, batches) if order == "shuffled" else np.nan
+    refits = peer_refits(data, batches) if with_peers and order == "shuffled" else np.nan
     for policy in POLICIES:
         models: list[IncrementalSVC] = []
         seconds = best_time(lambda: models.append(stream(policy, data, batches)), patience=0.1)  # noqa: B023
@@ -104,6 +104,7 @@ def plot(results: pd.DataFrame, path: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--orders", nargs="+", choices=ORDERS, default=list(ORDERS))
+    parser.add_argument("--peers", action="store_true", help="also time the peers' refits, which takes minutes")
     parser.add_argument("--plot", metavar="PNG")
     options = parser.parse_args()
     for policy in POLICIES:  # compile
@@ -116,8 +117,8 @@ def main() -> None:
         for name in SETS
         for seed in range(3)
     ]
-    results = pd.DataFrame([run for case in cases for run in runs(*case)])
-    for measure in ("accuracy", "agreement", "rows", "seconds", "speed-up"):
+    results = pd.DataFrame([run for case in cases for run in runs(*case, options.peers)])
+    for measure in ("accuracy", "agreement", "rows", "seconds", *["speed-up"] * options.peers):
         table = results.pivot_table(measure, ["order", "batches", "policy"], "data", sort=False)
         print(f"\n{measure}, mean of 3 splits\n{table.round({'rows': 0, 'seconds': 3}.get(measure, 1)).to_string()}")
     if options.plot:

@@ -161,7 +161,7 @@ def main() -> None:
         if names == ["core"]
         else [case for case in CASES if not names or any(each in case.name for each in names)]
     )
-    PROCESSES.set_forkserver_preload(["benchmarks.solver"])
+    PROCESSES.set_forkserver_preload(["benchmarks.peers", "livesvm.estimators.svc", "tests.reference"])
     for case in (
         Case("magic", rows=3000, C=C, kernel=kernel) for C, kernel in ((1, "rbf"), (1e3, "rbf"), (1, "linear"))
     ):

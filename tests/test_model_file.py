@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from livesvm import IncrementalSVC, IncrementalSVR, ModelFileError, load, modelfile
+from tests import fixture_models
 from tests.reference import outputs
 from tests.samples import ESTIMATORS, simulate
 
@@ -109,3 +110,13 @@ def test_saving_keeps_permissions_and_links(saved):
     (link := saved.with_name("link.lsvm")).symlink_to(saved)
     load(link).forget([0]).save(link)
     assert (link.is_symlink(), saved.stat().st_mode & 0o777, len(load(saved).ids_)) == (True, 0o600, 29)
+
+
+@pytest.mark.parametrize("name", fixture_models.models())
+def test_kept_models_open_and_go_on_learning(name):
+    paths = list(fixture_models.FOLDER.glob(f"format-*/{name}.lsvm"))
+    assert paths
+    for path in paths:
+        model, expected = load(path), json.loads(path.with_suffix(".json").read_text())
+        assert_allclose(fixture_models.advance(name, model, 80, 80), expected["saved"], atol=1e-3)
+        assert_allclose(fixture_models.advance(name, model, 80, 100), expected["after more rows"], atol=0.02)

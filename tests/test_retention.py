@@ -177,7 +177,7 @@ def test_a_users_policy_is_saved_by_name(tmp_path):
     IncrementalSVR(retention=EveryOther()).fit(X, y).save(tmp_path / "model.lsvm")
     assert load(tmp_path / "model.lsvm").partial_fit(X[:2], y[:2]).ids_.tolist() == [1, 3, 5, 7]
     EveryOther.__qualname__ = "Renamed"
-    with pytest.raises(ModelFileError, match="EveryOther. Import that class"):
+    with pytest.raises(ModelFileError, match=r"EveryOther\. Import that class"):
         load(tmp_path / "model.lsvm")
 
 

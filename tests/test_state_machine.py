@@ -29,7 +29,7 @@ class Stream(RuleBasedStateMachine):
         classes=st.integers(2, 4),
         class_weight=st.sampled_from([None, "balanced", {0: 2.0}]),
         is_sparse=st.booleans(),
-        width=st.sampled_from([3, 3, 130]),  # wide rows go through the cache
+        width=st.sampled_from([3, 3, 200]),  # wide rows go through the cache
         retention=st.sampled_from([None, None, Window(40), Decay(8)]),
         count=st.integers(1, 60),
         seed=SEEDS,

@@ -98,7 +98,7 @@ def test_verbose_reports_on_stderr(capsys):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.parametrize(("form", "width"), [(np.asarray, 4), (sparse.csr_matrix, 4), (np.asarray, 150)])
+@pytest.mark.parametrize(("form", "width"), [(np.asarray, 4), (sparse.csr_matrix, 4), (np.asarray, 200)])
 def test_an_interruption_at_any_round_changes_nothing(estimator, form, width, monkeypatch):
     model = estimator()
     X, y = simulate(model, 900, width, classes=3)
@@ -131,7 +131,7 @@ def test_an_interruption_at_any_round_changes_nothing(estimator, form, width, mo
         ({"kernel": "linear"}, 4, 3000),
         ({"kernel": "poly", "coef0": 1}, 4, 3000),
         ({"kernel": "sigmoid"}, 4, 3000),
-        ({"cache_size": 5}, 130, 2000),  # the cache must evict
+        ({"cache_size": 6}, 200, 2000),  # the cache must evict
     ],
 )
 def test_large_problems_stay_solved(estimator, settings, width, count):
@@ -164,7 +164,7 @@ def peak_bytes(act):
 
 def test_cache_size_is_honoured():
     model = IncrementalSVC(cache_size=16)
-    X, y = simulate(model, 5000, width=130)
+    X, y = simulate(model, 5000, width=200)
     clone(model).fit(X[:700], y[:700])
     assert peak_bytes(lambda: model.fit(X, y))[0] < 16 * 2**20 + 3 * X.nbytes
 

@@ -9,9 +9,18 @@ if TYPE_CHECKING:
     from livesvm.estimators.svc import IncrementalSVC
     from livesvm.estimators.svr import IncrementalSVR
     from livesvm.modelfile import ModelFileError, load
+    from livesvm.table.model import TableModel
 
 __version__ = "0.1.0"
-__all__ = ["ClusteredSVR", "IncrementalOneClassSVM", "IncrementalSVC", "IncrementalSVR", "ModelFileError", "load"]
+__all__ = [
+    "ClusteredSVR",
+    "IncrementalOneClassSVM",
+    "IncrementalSVC",
+    "IncrementalSVR",
+    "ModelFileError",
+    "TableModel",
+    "load",
+]
 
 # Imported on first use, so that `livesvm --help` does not wait for Numba and scikit-learn.
 _HOMES = {
@@ -20,6 +29,7 @@ _HOMES = {
     "IncrementalSVC": "estimators.svc",
     "IncrementalSVR": "estimators.svr",
     "ModelFileError": "modelfile",
+    "TableModel": "table.model",
     "load": "modelfile",
 }
 

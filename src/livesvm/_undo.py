@@ -1,24 +1,32 @@
 """Rollback, so that a call that fails or is interrupted changes nothing."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+_innermost: ContextVar["Undo | None"] = ContextVar("undo", default=None)
+
 
 class Undo:
-    """Collects the way back from each change, and takes it if the `with` block raises."""
+    """Collects the way back from each change, and takes it if the `with` block raises, or one around it does."""
 
     def __init__(self) -> None:
         self._steps: list[Callable[[], object]] = []
 
     def __enter__(self) -> "Undo":
+        self._outer = _innermost.get()
+        _innermost.set(self)
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        _innermost.set(self._outer)
         if failure is not None:
             for step in reversed(self._steps):
                 step()
+        elif self._outer is not None:
+            self._outer._steps += self._steps
         self._steps.clear()
 
     def call(self, step: Callable[[], object]) -> None:

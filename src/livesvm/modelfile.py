@@ -4,8 +4,6 @@ import hashlib
 import importlib
 import json
 import os
-import secrets
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +12,11 @@ import safetensors
 import safetensors.numpy
 from sklearn.base import BaseEstimator
 
+from livesvm._files import replacing
+
 FORMAT = 1
 _HEADER, _DIGEST = "livesvm.json", "livesvm.sha256"
-_MODELS = ("IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM", "ClusteredSVR")
+_MODELS = ("IncrementalSVC", "IncrementalSVR", "IncrementalOneClassSVM", "ClusteredSVR", "TableModel")
 _RECIPE_HOMES = ("livesvm.retention", "livesvm.cluster", "sklearn.cluster", "sklearn.mixture")
 
 
@@ -33,7 +33,8 @@ class Saveable:
         header = json.dumps({"format": FORMAT, "model": _encode(self, tensors)})
         tensors[_HEADER] = np.frombuffer(header.encode(), np.uint8)
         tensors[_DIGEST] = np.frombuffer(_digest(tensors), np.uint8)
-        replace_file(path, safetensors.numpy.save(tensors))
+        with replacing(path) as file:
+            file.write(safetensors.numpy.save(tensors))
 
     def _state(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -70,30 +71,6 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as cause:
         raise ModelFileError(f"{path} is damaged: its contents do not fit together ({cause!r}).") from cause
-
-
-def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write a file durably and atomically, keeping the permissions of the one it replaces."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as cause:
-        raise type(cause)(cause.errno, cause.strerror, str(path)) from None  # the draft's name would only confuse
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 def _digest(tensors: dict[str, np.ndarray]) -> bytes:

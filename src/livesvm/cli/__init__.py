@@ -1,59 +1,53 @@
-"""The command line."""
+"""The command line. Commands import the library when they run, so that `--help` is quick."""
 
-import json
 import sys
-from pathlib import Path
-from typing import Any
+import warnings
 
-import typer
+import click
 
-app = typer.Typer(add_completion=False, no_args_is_help=True)
-
-
-def _replay(table: Any, target: str, start: int | None, batch: int, delay: int, as_json: bool) -> None:
-    from livesvm import IncrementalSVC, IncrementalSVR, evaluate
-    from livesvm.cli.standardised import Standardised
-
-    if target not in table:
-        raise ValueError(f"There is no column named {target!r}.")
-    y = table[target].to_numpy()
-    is_classification = y.dtype.kind != "f" and len(set(y)) <= 10
-    model = Standardised((IncrementalSVC if is_classification else IncrementalSVR)(gamma="auto"))
-    X = table.drop(columns=target).to_numpy(float)
-    result = evaluate.replay(model, X, y, start=start or len(y) // 5, batch=batch, delay=delay)
-    if as_json:
-        print(json.dumps({"rows_scored": result.rows_scored, "scores": {target: result.scores}}))
-        return
-    for name, scores in result.scores.items():
-        print(f"{name:12}", *(f"{measure} {value:.4g}" for measure, value in scores.items()))
+from livesvm import __version__
+from livesvm.cli import deploying, exploring, models
 
 
-@app.command()
-def replay(
-    data: Path,
-    target: str = typer.Option(),
-    start: int | None = None,
-    batch: int = 1,
-    delay: int = 0,
-    as_json: bool = typer.Option(False, "--json"),
-) -> None:
-    """Predict each row of a numeric CSV before learning it, and score beside the baselines."""
-    import pandas as pd
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__)
+def app() -> None:
+    """Kernel SVMs that keep learning from a table of plant data.
 
-    _replay(pd.read_csv(data), target, start, batch, delay, as_json)
-
-
-@app.command()
-def demo() -> None:
-    """Replay a simulated, drifting strip mill."""
-    from livesvm.simulate import strip_mill
-
-    print("Tensile strength in a simulated strip mill")
-    _replay(strip_mill().drop(columns=["coil", "grade"]), "tensile_strength", None, 1, 0, False)
+    \b
+    Examples:
+      livesvm demo
+      livesvm replay coils.csv --target strength --ordered --report report.html
+      livesvm fit coils.csv --target strength --id coil --model mill.lsvm
+      livesvm predict today.csv --model mill.lsvm
+      livesvm update lab_results.csv --model mill.lsvm
+    """
 
 
-def main() -> None:
-    try:
-        app()
-    except (OSError, ValueError) as error:
-        sys.exit(f"error: {error}")
+for _command in (*exploring.COMMANDS, *models.COMMANDS, *deploying.COMMANDS):
+    app.add_command(_command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Results go to stdout. Progress, notes and errors go to stderr, an error as one line."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"note: {message}", err=True)
+        try:
+            app(arguments, prog_name="livesvm", standalone_mode=False)
+        except click.exceptions.NoArgsIsHelpError as usage:
+            click.echo(usage.format_message())
+        except click.ClickException as error:
+            _fail(error.format_message(), error.exit_code)
+        except click.Abort:
+            _fail("interrupted", 130)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except (ValueError, LookupError, ImportError) as error:
+            _fail(str(error.args[0] if isinstance(error, KeyError) else error))
+        except Exception as error:
+            _fail(f"{type(error).__name__}: {error}")
+
+
+def _fail(message: str, status: int = 1) -> None:
+    click.echo(f"error: {' '.join(message.split())}", err=True)
+    sys.exit(status)

@@ -15,6 +15,7 @@ from livesvm._rules import check_parameters
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.estimators.checks import RULES, checked_numbers, checked_weights, checked_X
+from livesvm.kernels.kernel import Kernel
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Formulation
@@ -115,11 +116,29 @@ class LiveModel(Saveable, BaseEstimator):
         self._fitted()
         return self._update
 
+    def count_support(self) -> int:
+        """How many rows are support vectors."""
+        slots = [problem.support()[0] for problem in self._fitted().problems.values()]
+        return len(slots[0]) if len(slots) == 1 else len(np.unique(np.concatenate([[], *slots])))
+
+    def holds(self, ids: Any) -> np.ndarray:
+        """For each id, whether its row is held as it was given: not dropped, and not merged."""
+        return self._fitted().store.find(checked_ids(ids), refuse_merged=False) >= 0
+
+    def has_merged(self, ids: Any) -> np.ndarray:
+        """For each of the ids that were given to rows, whether its row has been merged with others."""
+        return np.array([each in self._fitted().store.merged_ids for each in checked_ids(ids)], bool)
+
     def held_rows(self) -> tuple[Matrix, np.ndarray]:
         """A copy of the rows held and their targets, oldest first."""
         machine = self._fitted()
         held = machine.store.held()
         return machine.store.features.take(held), self._targets_of(held)
+
+    @property
+    def kernel_(self) -> Kernel:
+        """The kernel in force: its `name`, `gamma`, `coef0` and `degree`."""
+        return self._fitted().kernel
 
     @property
     def gamma_(self) -> float:

@@ -13,6 +13,7 @@ from livesvm.kernels.kernel import LinearExpansion
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.solution import Solution
 from livesvm.machine.sphere import squared_distances_to_centre
+from livesvm.store.totals import Totals
 
 
 class IncrementalSVM(LiveModel):
@@ -57,6 +58,15 @@ class IncrementalSVM(LiveModel):
         if shares_totals or not all(problem.free for problem in machine.problems.values()):
             return np.arange(machine.store.count)
         return np.sort(self.support_).astype(np.int64)
+
+    def stand_for(self, totals: Totals, labels: np.ndarray) -> None:
+        """Count rows that are not held, as if a margin filter had discarded them. This takes effect at the next call.
+
+        `totals.by_class` follows `labels`, all of which the model must have.
+        """
+        ledger = self._fitted().ledger
+        by_class = np.bincount(ledger.labels.searchsorted(labels), totals.by_class, len(ledger.labels))
+        self._machine.ledger = ledger._replace(discarded=totals._replace(by_class=by_class))
 
     def enclosing_radius(self) -> float:
         """The radius of the smallest sphere around the rows in kernel space."""

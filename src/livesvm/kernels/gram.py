@@ -7,7 +7,7 @@ from livesvm.kernels.cache import ColumnCache
 from livesvm.kernels.kernel import Kernel, Precision, entry_cost
 from livesvm.kernels.rows import Rows
 
-_WORTH_CACHING = 120  # multiply-adds an entry
+_WORTH_CACHING = 200  # multiply-adds an entry
 
 
 class Gram:
@@ -28,17 +28,19 @@ class Gram:
         return expansion.at(self.rows, self.slots[targets], self.workers)[:, 0]
 
     def _entries(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return self.kernel.block(self.rows, self.slots[targets], self.slots[sources], self.precision, self.workers)
+        packed = self.kernel.pack(self.rows, self.slots[sources], self.precision)
+        return self.kernel.block(self.rows, self.slots[targets], packed, self.workers)
 
 
 class CachedGram(Gram):
     """The same matrix, read from a cache of whole columns."""
 
-    working_set = 128  # smaller, since each row in it costs a column whether it moves or not
+    working_set = 256  # smaller, since each row in it costs a column whether it moves or not
 
     def __init__(self, gram: Gram, cache: ColumnCache) -> None:
         super().__init__(gram.kernel, gram.rows, gram.slots, gram.precision, gram.workers)
         self._cache = cache
+        cache.extend(len(self.slots), self._entries)
 
     @classmethod
     def lines_worth_keeping(cls, gram: Gram, length: int, cache_bytes: float) -> int:
@@ -46,18 +48,32 @@ class CachedGram(Gram):
         if gram.kernel.name == "linear" or entry_cost(gram.rows) < _WORTH_CACHING:
             return 0
         lines = min(length, int(cache_bytes / (length * gram.precision.like.itemsize)))
-        return lines if lines >= min(length, 4 * cls.working_set) else 0
+        return lines if lines >= min(length, 2 * cls.working_set) else 0
 
     def block(self, positions: np.ndarray) -> np.ndarray:
         if len(positions) > len(self._cache.lines):
             return super().block(positions)
-        lines = self._cache.fetch(positions, len(self.slots), self._entries)
-        return self._cache.read(lines, positions, self.precision.lanes)
+        return self._cache.read(
+            self._cache.fetch(positions, self._columns), positions, self.precision.lanes, self.workers
+        )
 
     def apply(self, targets: np.ndarray | slice, sources: np.ndarray, coefs: np.ndarray) -> np.ndarray:
-        size, step = len(self.slots), min(len(self._cache.lines), 512)
-        total = np.zeros(size)
+        total, step = np.zeros(len(self.slots)), min(len(self._cache.lines), 512)
         for start in range(0, len(sources), step):
-            lines = self._cache.fetch(sources[start : start + step], size, self._entries)
-            total += self._cache.combine(lines, coefs[start : start + step], size, self.workers)
+            lines = self._cache.fetch(sources[start : start + step], self._columns)
+            total += self._cache.combine(lines, coefs[start : start + step], self.workers)
         return total[targets]
+
+    def _columns(self, positions: np.ndarray) -> np.ndarray:
+        """Dense rows stay packed between calls. The few that have come since are computed apart."""
+        cache, place = self._cache, self._cache.place[: len(self.slots)]
+        packed = cache.packed
+        if packed is None or 8 * np.count_nonzero(place < 0) > len(place):
+            packed, place[:] = self.kernel.pack(self.rows, self.slots, self.precision), np.arange(len(place))
+            cache.packed = None if self.rows.is_sparse else packed
+        block = self.kernel.block(self.rows, self.slots[positions], packed, self.workers)
+        if (place == np.arange(len(place))).all():
+            return block[:, : len(place)]
+        block, loose = block.take(place, axis=1), (place < 0).nonzero()[0]
+        block[:, loose] = self._entries(positions, loose)[:, : len(loose)]
+        return block

@@ -73,12 +73,12 @@ class Kernel:
         inner = self.gamma * norms + self.coef0
         return inner**self.degree if self.name == "poly" else np.tanh(inner)
 
-    def block(
-        self, rows: Rows, targets: np.ndarray, sources: np.ndarray, precision: Precision, workers: Workers
-    ) -> np.ndarray:
-        """K(rows[targets], rows[sources]), with columns padded to whole vectors. Linear rows are centred."""
-        packed = pack(rows, sources, self.form, precision.like)
-        block = new_block(len(targets), packed)
+    def pack(self, rows: Rows, sources: np.ndarray, precision: Precision) -> Sources:
+        return pack(rows, sources, self.form, precision.like)
+
+    def block(self, rows: Rows, targets: np.ndarray, packed: Sources, workers: Workers) -> np.ndarray:
+        """K(rows[targets], packed), with columns padded to whole vectors. Linear rows are centred."""
+        block, precision = new_block(len(targets), packed), SINGLE if packed.offsets.itemsize == 4 else DOUBLE
 
         def fill(part: slice) -> None:
             sweep(rows, targets[part], packed, self.form, precision.no_terms, _column_map(rows), block[part], _NO_SUMS)

@@ -13,7 +13,7 @@ from livesvm.kernels.simd import aligned, lanes, load, store, total
 # A tile of targets against a run of panels is computed, finished and summed while it is in the nearest cache.
 _RUN = 8
 _DENSE_TILE = 16
-_SPARSE_TILE = 384  # larger, because each tile builds the panels again
+_SPARSE_TILE = 768  # larger, because each tile builds the panels again
 
 
 class Terms(NamedTuple):

@@ -87,13 +87,6 @@ class MachineView:
             slack[problem.slots] = np.fmin(slack[problem.slots], own)
         return np.where(self.weights > 0, np.where(np.isnan(held := slack[self.slots]), -np.inf, held), np.inf)
 
-    @cached_property
-    def is_above(self) -> np.ndarray:
-        is_above = np.zeros(self._store.size, bool)
-        for problem in self._machine.problems.values() if self.task == "regression" else ():
-            is_above[problem.slots] = problem.residual > problem.intercept
-        return is_above[self.slots]
-
     def X(self, rows: np.ndarray) -> Matrix:
         return self._store.features.take(self.slots[rows])
 
@@ -112,7 +105,10 @@ class MachineView:
         kernel, targets, sources = self._machine.kernel, self.slots[rows], self.slots[others]
         if kernel.name == "linear":  # its blocks are centred, so its diagonal is not the norms
             kernel = replace(kernel, name="poly", gamma=1.0, coef0=0.0, degree=1)
-        block = kernel.block(self._store.features.rows, targets, sources, DOUBLE, self._call.workers)[:, : len(sources)]
+        features = self._store.features.rows
+        block = kernel.block(features, targets, kernel.pack(features, sources, DOUBLE), self._call.workers)[
+            :, : len(sources)
+        ]
         own, theirs = (kernel.diagonal(self._store.norm[slots]) for slots in (targets, sources))
         return np.sqrt(np.maximum(own[:, None] + theirs - 2 * block, 0.0))
 

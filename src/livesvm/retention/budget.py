@@ -41,12 +41,13 @@ class Budget(Policy):
             raise ValueError(f"{self!r} is too small for {count} classes.")
         # Means of crowded rows are easier to separate than the rows were, so the budget goes where the
         # margin is, and rows far from it merge coarsely.
-        is_near = view.slack[useful] < _NEAR
+        # Not in regression: grouping rows by their errors would build the noise into the stand-ins' targets.
+        is_near = (view.slack[useful] < _NEAR) | (view.task == "regression")
         discount = np.full(len(classes), _FAR_DISCOUNT)
         if not margin_is_trustworthy(view):  # it is moving into the classes that have stopped arriving
             discount[classes != view.class_ages.argmin()] = _ONE_SIDED_DISCOUNT
-        kinds = 3 * classes + is_near + (is_near & view.is_above[useful]) if 3 * count <= self.n else classes
-        room = self.n // 50  # so that a stream of single rows does not merge at every step
+        kinds = 2 * classes + is_near if 2 * count <= self.n else classes
+        room = self.n // 100  # so that a stream of single rows does not merge at every step
         merge = np.full(len(view), -1)
         masses = view.bounds[useful] * np.where(is_near, 1.0, discount)
         merge[useful] = ward_groups(view.points(useful), masses, kinds, self.n - room).member

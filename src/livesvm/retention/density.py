@@ -22,7 +22,7 @@ class DensityKKT(MarginFilter):
     tasks = ("classification", "one-class")
     rules: ClassVar[dict[str, Rule]] = {"widening": NOT_NEGATIVE, "neighbour": at_least(1)}
 
-    def __init__(self, widening: float = 0.4, neighbour: int = 5) -> None:
+    def __init__(self, widening: float = 0.3, neighbour: int = 5) -> None:
         self.widening = widening
         self.neighbour = neighbour
 

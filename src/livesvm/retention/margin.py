@@ -48,7 +48,7 @@ class Reserve(MarginFilter):
 
     rules: ClassVar[dict[str, Rule]] = {"share": NOT_NEGATIVE, "at_least": at_least(0)}
 
-    def __init__(self, share: float = 0.5, at_least: int = 40) -> None:
+    def __init__(self, share: float = 0.45, at_least: int = 30) -> None:
         self.share = share
         self.at_least = at_least
 

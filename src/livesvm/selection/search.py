@@ -31,7 +31,8 @@ class WarmSearchCV(GridSearchCV):
 
     >>> from sklearn.datasets import load_iris
     >>> from livesvm import IncrementalSVC
-    >>> WarmSearchCV(IncrementalSVC(), {"C": [0.01, 1], "gamma": [0.1, 100]}).fit(*load_iris(return_X_y=True)).best_params_
+    >>> grid = {"C": [0.01, 1], "gamma": [0.1, 100]}
+    >>> WarmSearchCV(IncrementalSVC(), grid).fit(*load_iris(return_X_y=True)).best_params_
     {'C': 1, 'gamma': 0.1}
     """
 

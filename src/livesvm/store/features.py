@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from livesvm._jit import jit
+from livesvm._jit import jit_sums
 from livesvm._undo import Undo
 from livesvm.kernels.rows import Matrix, Rows, rows_of
 
@@ -91,7 +91,7 @@ class SparseFeatures:
         self.rows = Rows(self._values[: self._entries], self._columns, self._spans[: self._size], self._width, True)
 
 
-@jit
+@jit_sums
 def describe(rows: Rows, slots: np.ndarray, means: np.ndarray, variances: np.ndarray, norms: np.ndarray) -> bool:
     """Record the mean, variance and squared norm of each row's entries. False if one of them overflows."""
     finite = True

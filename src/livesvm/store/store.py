@@ -63,7 +63,7 @@ class Store:
         self.features = SparseFeatures(width) if is_sparse else DenseFeatures(width)
         self.size = self.count = self.seen = 0  # slots in use, rows held, and rows that ever arrived
         self._arrival_of: dict[Id, int] | None = {} if has_ids else None
-        self._merged_ids: set[Id] = set()  # given ids only
+        self.merged_ids: set[Id] = set()  # given ids only
         for name, dtype in _COLUMNS.items():
             setattr(self, name, np.empty(0, dtype))
 
@@ -78,10 +78,10 @@ class Store:
     def ids(self, slots: np.ndarray) -> np.ndarray:
         return id_array(self.id[slots]) if self.has_ids else self.arrival[slots]
 
-    def find(self, ids: list[Id]) -> np.ndarray:
-        """The slot of each id, or −1. A merged row is an error."""
-        if not self._merged_ids.isdisjoint(ids):
-            raise _merged(next(each for each in ids if each in self._merged_ids))
+    def find(self, ids: list[Id], refuse_merged: bool = True) -> np.ndarray:
+        """The slot of each id, or −1. A merged row is an error, or else counts as not held."""
+        if refuse_merged and not self.merged_ids.isdisjoint(ids):
+            raise _merged(next(each for each in ids if each in self.merged_ids))
         if self._arrival_of is None:
             arrivals = [each if isinstance(each, int) and 0 <= each < self.seen else -1 for each in ids]
         else:
@@ -91,9 +91,9 @@ class Store:
         wanted = np.array(arrivals, np.int64)
         slots = np.minimum(self.arrival[: self.size].searchsorted(wanted), self.size - 1)
         found = (self.arrival[slots] == wanted) & self.alive[slots]
-        if (merged := found & self.stand_in[slots]).any():
+        if (merged := found & self.stand_in[slots]).any() and refuse_merged:
             raise _merged(ids[merged.argmax()])
-        return np.where(found, slots, -1)
+        return np.where(found & ~merged, slots, -1)
 
     def require(self, ids: list[Id]) -> np.ndarray:
         slots = self.find(ids)
@@ -160,9 +160,9 @@ class Store:
         means = shares @ self.mean[slots]
         variances = shares @ (self.variance[slots] + (self.mean[slots] - means[groups]) ** 2)
         if self.has_ids:
-            ids = {each for each in self.id[slots] if each not in self._merged_ids}
-            undo.call(lambda: self._merged_ids.difference_update(ids))
-            self._merged_ids.update(ids)
+            ids = {each for each in self.id[slots] if each not in self.merged_ids}
+            undo.call(lambda: self.merged_ids.difference_update(ids))
+            self.merged_ids.update(ids)
         X = shares @ self.features.take(slots)
         self.overwrite(
             newest, Batch(X, self.label[newest], shares @ self.target[slots], weights / self.factor[newest], None), undo
@@ -195,7 +195,7 @@ class Store:
             columns["target"] = values[1]
             del columns["variance"]
         store = Store._filled(self.features.take(held) if values is None else values[0], columns, self.seen)
-        store._arrival_of, store._merged_ids = self._arrival_of, self._merged_ids
+        store._arrival_of, store.merged_ids = self._arrival_of, self.merged_ids
         return store
 
     def state(self) -> dict[str, Any]:
@@ -204,7 +204,7 @@ class Store:
         if not isinstance(X, np.ndarray):
             X = {"values": X.data, "columns": X.indices, "pointers": X.indptr, "width": X.shape[1]}
         columns = {name: getattr(self, name)[held] for name in (*_SAVED, *["id"] * self.has_ids)}
-        return {"X": X, "columns": columns, "merged_ids": sorted(self._merged_ids, key=repr), "seen": self.seen}
+        return {"X": X, "columns": columns, "merged_ids": sorted(self.merged_ids, key=repr), "seen": self.seen}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Store":
@@ -218,7 +218,7 @@ class Store:
         store = cls._filled(X, columns, int(state["seen"]))
         if "id" in columns:
             store._arrival_of = dict(zip(columns["id"], columns["arrival"].tolist(), strict=True))
-        store._merged_ids = {*state["merged_ids"]}
+        store.merged_ids = {*state["merged_ids"]}
         return store
 
     @classmethod

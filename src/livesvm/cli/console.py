@@ -1,0 +1,79 @@
+"""What commands print: progress and messages on stderr, tables on stdout."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from livesvm._files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from livesvm.table.model import TableModel
+    from livesvm.table.schema import Schema
+
+_FORMULA = r"\s*(?:[=@]|[-+](?![\d.,\s]*(?:[eE][-+]?\d+)?$))"  # what a spreadsheet would run, unlike a signed number
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Takes the rows done and the rows in all, or 0 if that is unknown. It shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+def say_columns(schema: "Schema") -> None:
+    named = (each.name + f" ({each.kind})" * (each.kind != "number") for each in schema.features)
+    say(f"Features: {', '.join(named)}")
+    if schema.ignored:
+        say(f"Ignored: {', '.join(f'{name} ({reason})' for name, reason in schema.ignored.items())}")
+
+
+def say_choices(model: "TableModel") -> None:
+    say_columns(model.schema_)
+    for name, settings in model.settings_.items():
+        is_classification = name in model.classes_
+        say(
+            f"{name}: {'classification' if is_classification else 'regression'}, {settings.describe(is_classification)}"
+        )
+
+
+def aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    )
+
+
+def refuse_overwriting(output: Path | None, *inputs: Path) -> None:
+    if output is not None and output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+        raise ValueError(f"{output} is also an input. Write to another file.")
+
+
+def write_csv(pieces: "Iterable[tuple[pd.DataFrame, pd.DataFrame]]", output: Path | None) -> None:
+    """Each piece is some input rows and the columns to add to them."""
+    with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
+        for number, (rows, added) in enumerate(pieces):
+            table = rows.drop(columns=added.columns, errors="ignore").join(added.round(12))
+            for name in table.select_dtypes(["object", "string", "category"]):
+                cells = table[name].astype("string")
+                if cells.str.contains(r"^\s*[-+=@]").any():
+                    table[name] = cells.mask(cells.astype(object).str.match(_FORMULA, na=False), "'" + cells)
+            names = table.columns.astype(str).astype(object).str.replace(f"^(?={_FORMULA})", "'", regex=True)
+            file.write(table.to_csv(header=number == 0 and names.tolist(), index=False, lineterminator="\n").encode())

@@ -1,0 +1,76 @@
+"""Options that several commands share. Those for columns and settings are named as TableModel's parameters."""
+
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import click
+
+from livesvm.table.methods import METHODS
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+_COLUMN: dict[str, Any] = {"metavar": "COL"}
+_POSITIVE = click.FloatRange(0, min_open=True)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda decorated, decorator: decorator(decorated), reversed(decorators), command)
+
+
+def _missing_codes(_: click.Context, __: click.Parameter, codes: tuple[str, ...]) -> list[str] | None:
+    return [code.strip() for code in codes if code.strip()] if codes else None
+
+
+model = click.option("--model", "model_path", type=FILE, required=True, help="The model file.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+output = click.option("--output", type=FILE, help="Write here rather than to stdout.")
+report = click.option("--report", type=FILE, help="Also write an offline HTML report.")
+data = _together(
+    click.argument("data", type=FILE),
+    click.option("--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or gb18030."),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file leaves it unclear."
+    ),
+)
+missing = click.option(
+    "--na", multiple=True, metavar="TEXT", callback=_missing_codes, help="A cell that means missing, such as -200."
+)
+columns = _together(
+    click.option("--id", **_COLUMN, help="Names each row, so that labels can come late or be corrected."),
+    click.option("--ignore", multiple=True, **_COLUMN, help="Not an input. Ignore other lab results that come late."),
+    click.option("--use", multiple=True, **_COLUMN, help="An input, though it looks like an id."),
+    click.option("--categorical", multiple=True, **_COLUMN, help="Holds categories, though they look like numbers."),
+    missing,
+    click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027."),
+)
+learning = _together(
+    click.option("--target", multiple=True, required=True, **_COLUMN, help="What to predict. May be repeated."),
+    columns,
+    click.option(
+        "--task", type=click.Choice(["classification", "regression"]), help="By default, told from the target."
+    ),
+    click.option("--ordered", is_flag=True, help="The rows are a series, oldest first."),
+    click.option("--time", **_COLUMN, help="The rows are a series, in the order of this column."),
+    click.option(
+        "--delay", type=click.IntRange(0), default=0, metavar="N", help="A label is known this many rows late."
+    ),
+    click.option("--batch", type=click.IntRange(1), default=1, metavar="N", help="Rows predicted between updates."),
+    click.option("--method", type=click.Choice(["auto", *METHODS]), default="auto", show_default=True),
+    click.option("--size", type=click.IntRange(1), metavar="N", help="Rows in the window or budget, or the half-life."),
+    click.option("--lags", type=click.IntRange(0, 100), metavar="N", help="Use earlier rows, and predict the change."),
+    click.option("--kernel", type=click.Choice(["rbf", "linear", "poly", "sigmoid"])),
+    click.option("--C", "-C", "C", type=_POSITIVE, help="Higher fits the rows more closely."),
+    click.option("--gamma", type=_POSITIVE, help="Higher is more local. For standardised inputs."),
+    click.option("--epsilon", type=click.FloatRange(0), help="Errors to ignore, in the target's standard deviations."),
+    click.option(
+        "--level", type=float, default=0.9, show_default=True, help="The share of labels that intervals should cover."
+    ),
+    click.option(
+        "--search-seconds",
+        type=click.FloatRange(0),
+        default=30,
+        show_default=True,
+        help="The most to spend on settings.",
+    ),
+)

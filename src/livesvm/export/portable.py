@@ -1,0 +1,89 @@
+"""One target's fitted function, in the terms that both formats share."""
+
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+
+from livesvm.estimators.exact import IncrementalSVM
+from livesvm.table.design import Scale
+from livesvm.table.model import TableModel
+from livesvm.table.names import require
+
+
+class Inputs(NamedTuple):
+    """A table's features in order: the scaled numbers, then an indicator for each (column, category)."""
+
+    numbers: list[str]
+    scale: Scale
+    indicators: list[tuple[str, Any]]
+
+
+class Portable(NamedTuple):
+    """Signs are LIBSVM's: a pair's decision value is positive for its first class. Targets are in their own units."""
+
+    name: str
+    estimator: Any
+    coefs: np.ndarray
+    intercepts: np.ndarray
+    classes: list[Any] | None
+    inputs: Inputs | None
+    shift: float
+    unit: float
+
+    def decisions(self, X: Any) -> np.ndarray:
+        """What the live model gives, with a column for each pair and scikit-learn's signs."""
+        if is_regressor(self.estimator):
+            return self.shift + self.unit * self.estimator.predict(X)[:, None]
+        pairwise = copy(self.estimator)
+        pairwise.decision_function_shape = "ovo"
+        return pairwise.decision_function(X).reshape(X.shape[0], -1)
+
+    @property
+    def is_one_class(self) -> bool:
+        return not (is_classifier(self.estimator) or is_regressor(self.estimator))
+
+
+def portables(model: Any, target: str | None) -> list[Portable]:
+    if not isinstance(model, TableModel):
+        return [_portable("y", model, None, None, 0.0, 1.0)]
+    stream, columns = model.stream_, model.schema_.features
+    if len(stream.layout.cycles):
+        name = columns[stream.layout.cycles[0, 0]].name
+        raise ValueError(f"The date column {name!r} cannot be exported. Fit again with --exportable.")
+    numbers = [columns[at].name for at in stream.layout.numbers]
+    indicators = [(columns[at].name, columns[at].categories[category]) for at, category in stream.layout.indicators]
+    if not (numbers or indicators):
+        raise ValueError("The model has no inputs that can be exported.")
+    parts, wanted = [], target and require(target, model.settings_)
+    for column, learner in zip(model.schema_.targets, stream.learners, strict=True):
+        if wanted in (None, column.name):
+            if learner.settings.lags:
+                raise ValueError(
+                    f"The model of {column.name!r} uses lags, which cannot be exported. Fit again with --exportable."
+                )
+            assert learner.scale is not None
+            inputs, names = Inputs(numbers, learner.scale, indicators), column.categories or None
+            parts.append(
+                _portable(column.name, learner.estimator, names, inputs, learner.label_shift, learner.label_unit)
+            )
+    return parts
+
+
+def _portable(name: str, estimator: Any, names: Any, inputs: Inputs | None, shift: float, unit: float) -> Portable:
+    if not isinstance(estimator, IncrementalSVM):
+        advice = "Only the exact estimators and table models built on them can be. Fit again with --exportable."
+        raise ValueError(f"A {type(estimator).__name__} cannot be exported. {advice}")
+    coefs: Any = estimator.dual_coef_
+    classes = None
+    if is_classifier(estimator):
+        classes = [each if names is None else names[each] for each in estimator.classes_.tolist()]
+        if len(classes) < 2:
+            raise ValueError("A model that has seen only one class cannot be exported.")
+        if estimator.break_ties:
+            raise ValueError("Neither format can break ties by margin. Set break_ties=False.")
+        unit = -1.0 if len(classes) == 2 else 1.0
+    coefs = coefs.toarray() if sparse.issparse(coefs) else coefs
+    return Portable(name, estimator, unit * coefs, unit * estimator.intercept_ + shift, classes, inputs, shift, unit)

@@ -1,0 +1,1 @@
+"""A replay told in words, and as one offline HTML page."""

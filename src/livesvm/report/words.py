@@ -1,0 +1,26 @@
+"""The scores and the verdict, for the terminal and the page alike."""
+
+from livesvm.table.replay import TargetReplay
+
+BASELINES = {
+    "static": "the same model, never updated",
+    "persistence": "repeating the last known label",
+    "linear": "a linear model that is kept up to date",
+}
+
+
+def score_rows(target: TargetReplay) -> list[list[str]]:
+    """A header, and a row for the model and each baseline."""
+    scores, style = target.scores, ".1%" if target.classes else ".4g"
+    header = ["", *(measure.replace("_", " ") for measure in scores["model"])]
+    return [header, *([name, *(format(value, style) for value in each.values())] for name, each in scores.items())]
+
+
+def verdict(target: TargetReplay, level: float) -> str:
+    if (winner := target.winner) == "model":
+        outcome = "No baseline does better than the model."
+    else:
+        outcome = f"A baseline wins: {BASELINES[winner]} ({winner}) does better than the model."
+    if target.covered is None:
+        return outcome
+    return f"{outcome} The {level:.0%} intervals covered {target.covered.mean():.1%} of the labels."

@@ -1,0 +1,29 @@
+"""A prediction service over a table model. It needs the `serve` extra."""
+
+from ipaddress import ip_address
+from pathlib import Path
+
+from livesvm._extras import needs_extra
+from livesvm.table.storage import serving_model
+
+with needs_extra("serve"):
+    import uvicorn
+
+    from livesvm.serve.app import create_app
+    from livesvm.serve.service import Service
+
+
+def serve(model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
+    """Run until interrupted. On an address other than loopback, a token is required."""
+    if not (is_local := _is_loopback(host)) and not token:
+        raise ValueError(f"{host!r} can be reached from other machines, so it needs a token. Set LIVESVM_TOKEN.")
+    with serving_model(model_path) as model:
+        app = create_app(Service(model, model_path), token, own_host=host if is_local else None)
+        uvicorn.run(app, host=host, port=port, access_log=False)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

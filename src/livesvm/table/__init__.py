@@ -1,0 +1,1 @@
+"""Models on named columns: files, scaling, late labels, intervals and automatic settings."""

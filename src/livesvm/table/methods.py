@@ -1,0 +1,16 @@
+"""The names of the methods. This module imports nothing, so that `--help` can list them at once."""
+
+METHODS = (
+    "exact",
+    "window",
+    "decay",
+    "clustered",
+    "budget",
+    "reserve",
+    "support-vectors",
+    "kkt",
+    "error-driven",
+    "fuzzy-kkt",
+    "density-kkt",
+    "hypersphere",
+)

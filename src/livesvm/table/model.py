@@ -1,0 +1,373 @@
+"""A model on a DataFrame with named columns."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, check_parameters, is_real, one_of, optional
+from livesvm._undo import Undo
+from livesvm.kernels.functions import KINDS
+from livesvm.modelfile import Saveable
+from livesvm.store.ids import checked_ids
+from livesvm.table.cells import TableWarning
+from livesvm.table.methods import METHODS
+from livesvm.table.names import with_tidy_names
+from livesvm.table.outputs import predictions
+from livesvm.table.rows import GONE
+from livesvm.table.schema import Converted, Schema, infer_schema
+from livesvm.table.settings import Settings
+from livesvm.table.start import start_stream
+from livesvm.table.stream import Stream
+
+_RULES: dict[str, Rule] = {
+    "task": optional(one_of("classification", "regression")),
+    "method": one_of("auto", *METHODS),
+    "size": optional(at_least(1)),
+    "kernel": optional(one_of(*KINDS)),
+    "C": optional(POSITIVE),
+    "gamma": optional(POSITIVE),
+    "epsilon": optional(NOT_NEGATIVE),
+    "lags": optional((lambda value: at_least(0)[0](value) and value <= 100, "a whole number from 0 to 100")),
+    "ordered": FLAG,
+    "delay": at_least(0),
+    "batch": at_least(1),
+    "level": (lambda value: is_real(value) and 0 < value < 1, "between 0 and 1"),
+    "search_seconds": NOT_NEGATIVE,
+    "exportable": FLAG,
+}
+
+
+class TableUpdate(NamedTuple):
+    """What became of a table's rows."""
+
+    added: int = 0
+    labelled: int = 0  # were waiting for a label
+    corrected: int = 0
+    unchanged: int = 0
+    aged_out: int = 0  # were applied before and have since left the model, so they were skipped
+
+
+class TableModel(Saveable, BaseEstimator):
+    """Predicts the `target` columns from the others, and keeps learning. docs/reference.md explains each parameter.
+
+    Settings left as None are chosen by replaying the training rows. They take effect at `fit`.
+
+    >>> from livesvm.simulate import strip_mill
+    >>> coils = strip_mill(300)
+    >>> model = TableModel(target="tensile_strength", id="coil").fit(coils[:250])
+    >>> model.predict(coils[250:]).columns.tolist()
+    ['tensile_strength_predicted', 'tensile_strength_low', 'tensile_strength_high', 'unusual_input']
+    >>> model.partial_fit(coils[240:]).last_update_
+    TableUpdate(added=50, labelled=0, corrected=0, unchanged=10, aged_out=0)
+    """
+
+    schema_: Schema
+    stream_: Stream
+
+    def __init__(
+        self,
+        target: str | Sequence[str],
+        id: str | None = None,
+        *,
+        ignore: str | Sequence[str] = (),
+        use: str | Sequence[str] = (),
+        categorical: str | Sequence[str] = (),
+        na: Any = None,
+        day_first: bool | None = None,
+        task: str | None = None,
+        time: str | None = None,
+        ordered: bool = False,
+        delay: int = 0,
+        batch: int = 1,
+        method: str = "auto",
+        size: int | None = None,
+        kernel: str | None = None,
+        C: float | None = None,
+        gamma: float | None = None,
+        epsilon: float | None = None,
+        lags: int | None = None,
+        level: float = 0.9,
+        search_seconds: float = 30.0,
+        exportable: bool = False,
+    ) -> None:
+        self.target = target
+        self.id = id
+        self.ignore = ignore
+        self.use = use
+        self.categorical = categorical
+        self.na = na
+        self.day_first = day_first
+        self.task = task
+        self.time = time
+        self.ordered = ordered
+        self.delay = delay
+        self.batch = batch
+        self.method = method
+        self.size = size
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.epsilon = epsilon
+        self.lags = lags
+        self.level = level
+        self.search_seconds = search_seconds
+        self.exportable = exportable
+
+    def fit(self, table: pd.DataFrame, *, progress: Callable[[], object] = lambda: None) -> Self:
+        """Start again from this table. `progress` is called for each setting tried."""
+        rows, schema = self.read(table)
+        self._start(rows, schema, progress)
+        self._warn_of_doubts(np.arange(self.stream_.rows.size))
+        return self
+
+    def partial_fit(self, table: pd.DataFrame) -> Self:
+        """Learn new rows, and with ids, complete or correct old ones. A table of ids and labels alone will do."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(table)
+        new, schema = self.schema_.convert(with_tidy_names(table), learning=True)
+        new, stream, rows = (
+            new.take(new.time_order()) if new.times is not None else new,
+            self.stream_,
+            self.stream_.rows,
+        )
+        is_new = (
+            np.array([each not in rows.position_of for each in new.ids], bool)
+            if new.ids
+            else np.ones(len(new.labels), bool)
+        )
+        positions = np.array(
+            [rows.position_of.get(each, GONE) for each in new.ids or ()] or [GONE] * len(is_new), np.int64
+        )
+        if new.values is None and is_new.any():
+            unknown = (new.ids or [])[is_new.argmax()]
+            raise ValueError(f"The id {unknown!r} is new, but the table has no inputs for it.")
+        is_old = positions != GONE
+        labels, before = new.labels[is_old], rows.labels[positions[is_old]]
+        changes = ~np.isnan(labels) & (labels != before)
+        moved = np.zeros(len(labels), bool)
+
+        with Undo() as undo:
+            undo.attributes(self)
+            undo.attributes(stream)
+            self.schema_, stream.columns = schema, schema.features
+            if new.values is not None and is_old.any():
+                held = rows.values[positions[is_old]]
+                values = np.where(
+                    np.isnan(new.values[is_old]), held, new.values[is_old]
+                )  # an empty cell erases nothing
+                moved = ((values != held) & ~np.isnan(values)).any(axis=1)
+                stream.correct(positions[is_old][moved], values[moved], undo)
+            if new.values is not None and is_new.any():
+                arriving = new.take(is_new)
+                self._check_time(arriving)
+                positions[is_new] = stream.arrive(new.values[is_new], arriving.ids, undo)
+            corrected = moved | (changes & ~np.isnan(before)).any(axis=1)
+            labelled = changes.any(axis=1) & ~corrected
+            counts = is_new, labelled, corrected, ~(labelled | corrected), positions == GONE
+            self.last_update_ = TableUpdate(*(int(each.sum()) for each in counts))
+            if any(self.last_update_[:3]):
+                touched = positions[positions != GONE]
+                keys = rows.keys[touched]
+                stream.label(touched, new.labels[positions != GONE], undo, positions[is_old][moved], positions[is_new])
+                self._warn_of_doubts(np.isin(rows.keys[: rows.size], keys).nonzero()[0])
+        return self
+
+    def predict(self, table: pd.DataFrame, *, similar: int = 0) -> pd.DataFrame:
+        """A row for each of the table's, with its index. With lags, they continue the series. Nothing is stored.
+
+        Each target gives COL_predicted, with COL_low and COL_high or a COL_probability_CLASS for each class.
+        `similar` adds the ids of that many of the most similar past rows.
+        """
+        self._require_fit()
+        rows, _ = self.schema_.convert(with_tidy_names(table), learning=False)
+        assert rows.values is not None
+        return pd.DataFrame(
+            predictions(self.stream_, self.schema_, rows.values, similar), index=table.index, copy=False
+        )
+
+    def predict_records(self, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """`predict` for a few rows as dicts, as a service has them. It is several times quicker than a DataFrame."""
+        self._require_fit()
+        if (values := self.schema_.plain_values(records)) is None:
+            return self.predict(pd.DataFrame(records, dtype=object)).to_dict("records")
+        columns = predictions(self.stream_, self.schema_, values, 0)
+        return [
+            dict(zip(columns, row, strict=True))
+            for row in zip(*(each.tolist() for each in columns.values()), strict=True)
+        ]
+
+    def warm_up(self) -> None:
+        """Load the compiled code that predicting needs, so that the first caller does not wait for it."""
+        if all(each.can_predict for each in self.stream_.learners):
+            predictions(self.stream_, self.schema_, self.stream_.rows.values[:1], 0)
+
+    def forget(self, ids: Any) -> Self:
+        """Remove rows, as if never seen. With no id column, a row's id is its number in order of arrival, from 0."""
+        self._require_fit()
+        rows, names = self.stream_.rows, list(dict.fromkeys(str(each).strip() for each in checked_ids(ids)))
+        position_of = (
+            rows.position_of
+            if self.schema_.id
+            else {str(key): at for at, key in enumerate(rows.keys[: rows.size].tolist())}
+        )
+        for name in names:
+            if position_of.get(name, GONE) == GONE:
+                raise KeyError(
+                    f"No row with the id {name!r} is held" + ": it has already aged out." * (name in position_of)
+                )
+        positions = np.array([position_of[name] for name in names], np.int64)
+        values, labels = rows.values[positions], rows.labels[positions]
+        with Undo() as undo:
+            undo.attributes(self)
+            self.stream_.forget(positions, undo)
+            features = _without_orphans(self.schema_.features, values, rows.values[: rows.size])
+            targets = _without_orphans(self.schema_.targets, labels, rows.labels[: rows.size])
+            self.schema_, self.stream_.columns = replace(self.schema_, features=features, targets=targets), features
+        return self
+
+    def read(self, table: pd.DataFrame) -> tuple[Converted, Schema]:
+        """A training table as numbers, in time order, and what its columns were taken to be."""
+        check_parameters(self, _RULES)
+        if len(table := with_tidy_names(table)) == 0:
+            raise ValueError("The table has no rows.")
+        targets, ignore, use, categorical = map(_names, (self.target, self.ignore, self.use, self.categorical))
+        if not targets:
+            raise ValueError("Name at least one target column.")
+        na = None if self.na is None else [each for each in _names(self.na) if each]
+        schema = infer_schema(
+            table,
+            targets,
+            id=self.id,
+            time=self.time,
+            ignore=ignore,
+            use=use,
+            categorical=categorical,
+            task=self.task,
+            na=na,
+            day_first=self.day_first,
+        )
+        rows, schema = schema.convert(table, learning=True)
+        return rows.take(rows.time_order()) if rows.times is not None else rows, schema
+
+    @property
+    def ids_(self) -> np.ndarray:
+        """The rows held, waiting ones included, oldest first."""
+        rows = self.stream_.rows
+        return (rows.ids if self.schema_.id else rows.keys)[: rows.size].copy()
+
+    @property
+    def features_(self) -> list[str]:
+        return [each.name for each in self.schema_.features]
+
+    @property
+    def settings_(self) -> dict[str, Settings]:
+        return {
+            column.name: each.settings for column, each in zip(self.schema_.targets, self.stream_.learners, strict=True)
+        }
+
+    @property
+    def classes_(self) -> dict[str, list[Any]]:
+        """For each classification target, in the order of its probability columns."""
+        pairs = zip(self.schema_.targets, self.stream_.learners, strict=True)
+        return {
+            column.name: sorted(column.categories[at] for at in each.estimator.classes_)
+            for column, each in pairs
+            if each.classes
+        }
+
+    def info(self) -> dict[str, Any]:
+        """What the model is and holds, in plain types."""
+        self._require_fit()
+        rows, ids, targets = self.stream_.rows, self.ids_, {}
+        for at, (column, learner) in enumerate(zip(self.schema_.targets, self.stream_.learners, strict=True)):
+            _, labels, trusted = rows.series(at)
+            targets[column.name] = {
+                "task": "classification" if learner.classes else "regression",
+                "settings": learner.settings._asdict(),
+                "rows_learned": learner.estimator.shape_fit_[0],
+                "rows_waiting": int(np.isnan(labels).sum()),
+                "support_vectors": learner.support_vectors,
+                "suspect_labels": ids[~np.isnan(labels) & ~trusted].tolist(),
+                **self.stream_.calibrations[at].summary(),
+            } | ({"classes": self.classes_[column.name]} if learner.classes else {})
+        counts = {"rows_seen": rows.seen, "rows_held": rows.size}
+        return {
+            "id": self.schema_.id,
+            "features": self.features_,
+            "ignored": self.schema_.ignored,
+            **counts,
+            "targets": targets,
+        }
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "stream_" in vars(self)
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This TableModel is not fitted yet. Call fit first.")
+
+    def _start(self, rows: Converted, schema: Schema, progress: Callable[[], object]) -> None:
+        stream = start_stream(rows, schema, self.get_params(), progress)
+        self.stream_, self.schema_, self.last_update_ = stream, schema, TableUpdate(added=len(rows.labels))
+        self.checkpoint_: str | None = None  # ties a saved model to the journal entries that follow it
+        self._latest_time = None if rows.times is None else float(rows.times[-1])
+
+    def _check_time(self, arriving: Converted) -> None:
+        if arriving.times is None or self._latest_time is None:
+            return
+        if arriving.times[0] < self._latest_time and any(each.settings.lags for each in self.stream_.learners):
+            raise ValueError(
+                f"A new row's {self.time!r} is before that of rows already learned. Lags need rows in order."
+            )
+        self._latest_time = max(self._latest_time, float(arriving.times[-1]))
+
+    def _warn_of_doubts(self, positions: np.ndarray) -> None:
+        rows = self.stream_.rows
+        for at, column in enumerate(self.schema_.targets):
+            if len(doubted := positions[~np.isnan(rows.labels[positions, at]) & ~rows.trusted[positions, at]]):
+                listed = ", ".join(f"{self.ids_[each]} ({rows.labels[each, at]:g})" for each in doubted[:5])
+                more = f" and {len(doubted) - 5} more" * (len(doubted) > 5)
+                warnings.warn(
+                    f"{column.name!r} looks grossly wrong, and is set aside, for the rows {listed}{more}.",
+                    TableWarning,
+                    3,
+                )
+
+    def _state(self) -> dict[str, Any]:
+        self._require_fit()
+        return {
+            "schema": self.schema_.state(),
+            "stream": self.stream_.state(),
+            "update": self.last_update_,
+            "time": self._latest_time,
+            "checkpoint": self.checkpoint_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.schema_, self.last_update_, self._latest_time = (
+            Schema.from_state(state["schema"]),
+            TableUpdate(*state["update"]),
+            state["time"],
+        )
+        self.checkpoint_ = state["checkpoint"]
+        self.stream_ = Stream.from_state(self.schema_.features, state["stream"])
+
+
+def _names(given: Any) -> list[str]:
+    return [str(given)] if isinstance(given, str | int | float) else [str(each) for each in given]
+
+
+def _without_orphans(columns: Sequence[Any], gone: np.ndarray, left: np.ndarray) -> tuple[Any, ...]:
+    """Blank the names of categories that only the forgotten rows had."""
+
+    def blanked(at: int) -> tuple[Any, ...]:
+        orphans = np.setdiff1d(gone[:, at], left[:, at])
+        return tuple(None if number in orphans else each for number, each in enumerate(columns[at].categories))
+
+    return tuple(replace(each, categories=blanked(at)) if each.categories else each for at, each in enumerate(columns))

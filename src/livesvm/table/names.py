@@ -1,0 +1,42 @@
+"""Finding a column by a name that may be padded or in another case."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import pandas as pd
+
+
+def tidy(name: object) -> str:
+    return " ".join(str(name).split())
+
+
+def with_tidy_names(table: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"A TableModel takes a pandas DataFrame, not a {type(table).__name__}.")
+    names = pd.Index([tidy(name) for name in table.columns])
+    if names.has_duplicates:
+        raise ValueError(f"Two columns are named {names[names.duplicated()][0]!r}.")
+    return table if names.equals(table.columns) else table.set_axis(names, axis=1)
+
+
+def find(name: str, available: Iterable[str], rivals: Iterable[str] = ()) -> str | None:
+    """The exact name, or else the only one that differs from it just in case and that no rival name could mean."""
+    name, available = tidy(name), list(available)
+    if name in available:
+        return name
+    twins = [rival for rival in rivals if rival != name and rival.casefold() == name.casefold()]
+    alike = [each for each in available if each.casefold() == name.casefold() and each not in twins]
+    if len(alike) > 1 or (alike and not set(twins) <= set(available)):
+        raise ValueError(f"Case alone tells {name!r} from {(twins or alike)[0]!r}, so it must be spelled exactly.")
+    return alike[0] if alike else None
+
+
+def require(name: str, available: Iterable[str], rivals: Iterable[str] = ()) -> str:
+    available = list(available)
+    if (found := find(name, available, rivals)) is None:
+        close = get_close_matches(tidy(name), available, 1)
+        listed = ", ".join(map(repr, available[:12])) + ", ..." * (len(available) > 12)
+        raise ValueError(
+            f"There is no column named {name!r}. " + (f"Is it {close[0]!r}?" if close else f"There are: {listed}.")
+        )
+    return found

@@ -1,0 +1,43 @@
+"""How far a row's inputs are from those seen before."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm.cluster.distances import nearest_centres, spread_seeds
+from livesvm.table.design import Layout, Scale
+
+_LANDMARKS = 96
+_RECENT = 32  # the newest rows are landmarks too, so that steady drift raises no alarm
+_SAMPLE = 2000
+
+
+class Novelty(NamedTuple):
+    scale: Scale
+    landmarks: np.ndarray  # positions in the table
+    squared_limit: float
+
+    @classmethod
+    def of(cls, values: np.ndarray, layout: Layout) -> "Novelty":
+        sample = np.arange(0, len(values), 1 + len(values) // _SAMPLE)
+        scale = Scale.of(layout.measured(values[sample]))
+        # A column that never varied has no spread to go by, so a tenth of its value stands in.
+        scale = Scale(
+            scale.shift,
+            np.where(scale.factor > 0, scale.factor, 10 / np.where(scale.shift == 0, 10, np.abs(scale.shift))),
+        )
+        points = points_of(values[sample], scale, layout)
+        seeds = spread_seeds(points, np.random.default_rng(0).random(min(_LANDMARKS, 1 + len(points) // 2)))
+        usual = np.quantile(nearest_centres(points, points[seeds])[1], 0.98)
+        return cls(scale, sample[seeds], float(max(6 * usual, 25.0)))
+
+    def flags(self, queries: np.ndarray, values: np.ndarray, layout: Layout) -> np.ndarray:
+        """`values` are the table's rows."""
+        landmarks = points_of(np.vstack((values[self.landmarks], values[-_RECENT:])), self.scale, layout)
+        return nearest_centres(points_of(queries, self.scale, layout), landmarks)[1] > self.squared_limit
+
+
+def points_of(values: np.ndarray, scale: Scale, layout: Layout) -> np.ndarray:
+    points = scale.apply(layout.measured(values))
+    points = np.hstack((points, layout.indicated(values))) if len(layout.indicators) else points
+    return np.ascontiguousarray(points) if points.shape[1] else np.zeros((len(points), 1))

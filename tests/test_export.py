@@ -1,0 +1,104 @@
+"""Exports, run by onnxruntime and by LIBSVM itself."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+from libsvm import svmutil
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import is_regressor
+
+from livesvm import ClusteredSVR, IncrementalSVC, IncrementalSVR, TableModel
+from livesvm.cli import main
+from livesvm.export import export
+from livesvm.simulate import strip_mill
+from tests.reference import outputs
+from tests.samples import ESTIMATORS, simulate
+
+COILS = strip_mill(500).assign(constant=3.0)
+COILS["quality"] = np.array(["mild", "medium", "strong"])[np.digitize(COILS["tensile_strength"], [420, 500])]
+
+
+def by_libsvm(path, X):
+    labels, _, decisions = svmutil.svm_predict([], X, svmutil.svm_load_model(str(path)), "-q")
+    return np.array(labels), np.array(decisions)
+
+
+@pytest.mark.parametrize(("estimator", "classes"), [(IncrementalSVC, 4), *((each, 2) for each in ESTIMATORS)])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
+def test_estimators(estimator, classes, kernel, tmp_path):
+    model = estimator(kernel=kernel, coef0=0.3, **({"decision_function_shape": "ovo"} if classes > 2 else {}))
+    X, y = simulate(model, 400, classes=classes)
+    X = (X + 1).astype(np.float32)
+    model.fit((sparse.csr_matrix if kernel == "poly" else np.asarray)(X[:300]), 2 * y[:300] - 1)
+    export(model, tmp_path / "model.onnx", "onnx")
+    export(model, tmp_path / "model.txt", "libsvm")
+    results = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"X": X[300:]})
+    labels, decisions = by_libsvm(tmp_path / "model.txt", X[300:].astype(float))
+    expected = outputs(model, X[300:])
+    for values in (results[-1], decisions * (-1 if estimator is IncrementalSVC and classes == 2 else 1)):
+        assert_allclose(values.reshape(expected.shape), expected, atol=1e-4 * np.ptp(expected), rtol=0)
+    if not is_regressor(model):
+        assert_array_equal(results[0], model.predict(X[300:]))
+        assert_array_equal(labels, results[0])
+
+
+@pytest.fixture(scope="module")
+def table_model():
+    return TableModel(["tensile_strength", "quality"], "coil", ordered=True, batch=50, exportable=True).fit(COILS[:400])
+
+
+def test_a_table_model_in_onnx(table_model, tmp_path):
+    table_model.save(tmp_path / "model.lsvm")
+    main(
+        [
+            "export",
+            "--model",
+            str(tmp_path / "model.lsvm"),
+            "--format",
+            "onnx",
+            "--output",
+            str(tmp_path / "model.onnx"),
+        ]
+    )
+    rows = COILS[400:].assign(
+        carbon=COILS["carbon"].mask(COILS.index % 7 == 0), grade=COILS["grade"].mask(COILS.index % 9 == 0, "new")
+    )
+    feed = {name: rows[[name]].to_numpy(object if name == "grade" else np.float32) for name in table_model.features_}
+    strength, quality = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+        ["tensile_strength_predicted", "quality_predicted"], feed
+    )
+    expected = table_model.predict(rows)
+    assert_allclose(strength, expected["tensile_strength_predicted"], atol=1e-4 * np.ptp(strength), rtol=0)
+    assert quality.tolist() == expected["quality_predicted"].tolist()
+
+
+@pytest.mark.parametrize("target", ["tensile_strength", "quality"])
+def test_a_table_model_in_libsvm(table_model, target, tmp_path):
+    model_file, range_file, legend_file = export(table_model, tmp_path / "model.txt", "libsvm", target=target)
+    legend, (_, low, high) = json.loads(legend_file.read_text()), np.loadtxt(range_file, skiprows=2).T
+    columns = [
+        COILS[each] if isinstance(each, str) else COILS[each["column"]] == each["equals"]
+        for each in legend["features"].values()
+    ]
+    X = np.where(high > low, -1 + 2 * (np.column_stack(columns)[400:] - low) / np.where(high > low, high - low, 1), 0)
+    labels, expected = by_libsvm(model_file, X)[0], table_model.predict(COILS[400:])[f"{target}_predicted"]
+    if target == "quality":
+        assert [legend["labels"][f"{label:.0f}"] for label in labels] == expected.tolist()
+    else:
+        assert_allclose(labels, expected, atol=1e-4 * np.ptp(labels), rtol=0)
+
+
+def test_what_cannot_be_expressed_is_refused(table_model, tmp_path):
+    X, y = simulate(IncrementalSVR(), 100)
+    for model, kind, message in (
+        (ClusteredSVR().fit(X, y), "onnx", "ClusteredSVR cannot"),
+        (TableModel("tensile_strength", lags=1, search_seconds=0).fit(COILS[:50]), "libsvm", "lags"),
+        (table_model, "libsvm", "--target"),
+        (IncrementalSVR(gamma=0.3).fit(X + 1.7e9, y), "onnx", "float32"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            export(model, tmp_path / "model", kind)
+    assert list(tmp_path.iterdir()) == []
