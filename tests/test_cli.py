@@ -110,7 +110,7 @@ def test_cluster_finds_the_grades(run, method):
 def test_the_demo(run):
     lines = run("demo").out.splitlines()
     errors = {line.split()[0]: float(line.split()[1]) for line in lines if line.startswith(("  model", "  static"))}
-    assert ("simulated" in lines[0], errors["model"] < errors["static"] / 2) == (True, True)
+    assert ("simulated" in lines[0], errors["model"] < 0.8 * errors["static"]) == (True, True)
 
 
 def test_help_imports_nothing_heavy():

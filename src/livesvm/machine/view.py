@@ -22,7 +22,7 @@ class MachineView:
     def __init__(self, machine: Machine, call: Call) -> None:
         self._machine, self._store, self._call = machine, machine.store, call
         self.slots = machine.store.held()
-        self.task = call.formulation.task
+        self.task, self.seen = call.formulation.task, machine.store.seen
         self.memory = MappingProxyType(machine.memory)
 
     def __len__(self) -> int:
@@ -86,6 +86,13 @@ class MachineView:
             own = self._call.formulation.slack(problem.targets, problem.residual - problem.intercept, problem.intercept)
             slack[problem.slots] = np.fmin(slack[problem.slots], own)
         return np.where(self.weights > 0, np.where(np.isnan(held := slack[self.slots]), -np.inf, held), np.inf)
+
+    @cached_property
+    def is_above(self) -> np.ndarray:
+        is_above = np.zeros(self._store.size, bool)
+        for problem in self._machine.problems.values() if self.task == "regression" else ():
+            is_above[problem.slots] = problem.residual > problem.intercept
+        return is_above[self.slots]
 
     def X(self, rows: np.ndarray) -> Matrix:
         return self._store.features.take(self.slots[rows])

@@ -9,6 +9,7 @@ from livesvm.cluster.ward import ward_groups
 from livesvm.retention.one_sided import margin_is_trustworthy
 from livesvm.retention.policy import Plan, Policy, View
 
+_MOST_ROWS_EACH = 25
 _NEAR = 0.1  # slack up to which a row counts as near the margin
 _FAR_DISCOUNT = 0.001
 _ONE_SIDED_DISCOUNT = 0.2
@@ -17,7 +18,8 @@ _ONE_SIDED_DISCOUNT = 0.2
 class Budget(Policy):
     """Never hold more than `n` rows between calls. Near rows of a class merge into one of their summed weight.
 
-    A merged row cannot be corrected or forgotten.
+    Ever heavier stand-ins would be fitted ever more closely, so after 25 × n rows all weights are scaled down
+    together, to keep their total. A merged row cannot be corrected or forgotten.
 
     >>> from livesvm import IncrementalSVC
     >>> IncrementalSVC(retention=Budget(3)).fit([[0], [0.1], [3], [5]], [0, 0, 0, 1]).weights_
@@ -32,6 +34,10 @@ class Budget(Policy):
     def largest_batch(self) -> int:
         return max(4 * self.n, 2000)
 
+    def screen(self, view: View) -> Plan:
+        factor = _MOST_ROWS_EACH * self.n / max(view.seen, 1)
+        return Plan(factors=np.full(len(view), factor)) if factor < 1 else Plan()
+
     def prune(self, view: View) -> Plan:
         if len(view) <= self.n:
             return Plan()
@@ -41,12 +47,11 @@ class Budget(Policy):
             raise ValueError(f"{self!r} is too small for {count} classes.")
         # Means of crowded rows are easier to separate than the rows were, so the budget goes where the
         # margin is, and rows far from it merge coarsely.
-        # Not in regression: grouping rows by their errors would build the noise into the stand-ins' targets.
-        is_near = (view.slack[useful] < _NEAR) | (view.task == "regression")
+        is_near = view.slack[useful] < _NEAR
         discount = np.full(len(classes), _FAR_DISCOUNT)
         if not margin_is_trustworthy(view):  # it is moving into the classes that have stopped arriving
             discount[classes != view.class_ages.argmin()] = _ONE_SIDED_DISCOUNT
-        kinds = 2 * classes + is_near if 2 * count <= self.n else classes
+        kinds = 3 * classes + is_near + (is_near & view.is_above[useful]) if 3 * count <= self.n else classes
         room = self.n // 100  # so that a stream of single rows does not merge at every step
         merge = np.full(len(view), -1)
         masses = view.bounds[useful] * np.where(is_near, 1.0, discount)

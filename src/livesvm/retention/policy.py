@@ -65,6 +65,14 @@ class View(Protocol):
         Below zero it violates the KKT conditions. It is −∞ where there is no margin yet.
         """
 
+    @property
+    def is_above(self) -> np.ndarray:
+        """For learned rows in regression: the target is above the prediction."""
+
+    @property
+    def seen(self) -> int:
+        """How many rows have ever arrived."""
+
     def __len__(self) -> int: ...
 
     def X(self, rows: np.ndarray) -> Any:

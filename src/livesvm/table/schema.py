@@ -52,7 +52,7 @@ class Column:
         )
 
     def _numbered(self, column: pd.Series, decimal: str | None, na: Sequence[str]) -> tuple[np.ndarray, "Column"]:
-        """Text that differs only in case, width or a final stop is one category, under its first spelling. 1 and "1.0" are one class."""
+        """Text that differs only in case, width or a final stop is one category, under its first spelling."""
         if self.categories and all(type(each) in (int, float, type(None)) for each in self.categories):
             column = pd.Series(cells.numbers(column, decimal, na))
         elif not types.is_numeric_dtype(column):
