@@ -108,7 +108,7 @@ def test_a_failed_update_changes_nothing():
     before = model.predict(X)
     with pytest.raises(ValueError, match="overflow"):
         model.partial_fit(X[:9] * 1e30, y[:9], ids=range(295, 304))
-    assert_array_equal(model.forget([]).predict(X), before)
+    assert_array_equal(model.predict(X), before)
 
 
 @pytest.mark.parametrize(("name", "limit"), list(zip(SPLITS, (0.065, 1.55, 0.215, 0.345), strict=True)))

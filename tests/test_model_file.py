@@ -120,3 +120,11 @@ def test_kept_models_open_and_go_on_learning(name):
         model, expected = load(path), json.loads(path.with_suffix(".json").read_text())
         assert_allclose(fixture_models.advance(name, model, 80, 80), expected["saved"], atol=1e-3)
         assert_allclose(fixture_models.advance(name, model, 80, 100), expected["after more rows"], atol=0.02)
+
+
+def test_a_subclass_is_refused_rather_than_saved_without_its_rows(tmp_path):
+    class Mine(IncrementalSVR):
+        pass
+
+    with pytest.raises(TypeError, match="Mine"):
+        Mine().fit([[0], [1]], [0, 1]).save(tmp_path / "model.lsvm")

@@ -267,3 +267,22 @@ def test_automatic_settings_on_real_streams(data, name, limit):
     assert summary["scores"][target]["model"]["mse"] / table[target][:train].var(ddof=0) <= limit
     assert 0.87 <= summary["coverage"][target] <= 0.93
     assert summary["unusual_share"] < 0.05
+
+
+def test_a_rare_grade_far_above_the_rest_is_learned():
+    rare = COILS.index % 40 == 0
+    table = COILS.assign(grade=COILS["grade"].mask(rare, "22MnB5"), **{TARGET: COILS[TARGET] + 1200 * rare})
+    table.loc[rare, "carbon"] += 0.3
+    model = quick(C=100).fit(table[:600])
+    assert model.info()["targets"][TARGET]["suspect_labels"] == []
+    assert np.abs(model.predict(table)[PREDICTED] - table[TARGET])[rare].mean() < 60
+
+
+def test_a_missing_value_code_that_first_comes_in_small_updates_is_not_learned():
+    model = quick(ordered=True).fit(COILS[:300])
+    before = predicted(model)
+    with pytest.warns(TableWarning) as notes:  # noqa: PT031
+        for row in range(300, 340):
+            model.partial_fit(COILS[row : row + 1].assign(**{TARGET: -200}))
+    assert any("--na -200" in str(note.message) for note in notes)
+    assert_allclose(predicted(model), before, atol=0.1)

@@ -103,7 +103,7 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     if isinstance(value, Saveable) and type(value).__name__ in _MODELS:
         parts = [type(value).__name__, value.get_params(deep=False), value._state()]  # type: ignore[attr-defined]
         return {"model": _encode(parts, tensors)}
-    if isinstance(value, BaseEstimator):
+    if isinstance(value, BaseEstimator) and not isinstance(value, Saveable):
         return {
             "recipe": _encode(
                 [_public_home(type(value)), type(value).__qualname__, value.get_params(deep=False)], tensors

@@ -192,6 +192,7 @@ class LiveModel(Saveable, BaseEstimator):
         check_parameters(self, self._rules)
         with Undo() as undo:
             undo.attributes(self)
+            undo.call(vars(self).get("_derived", {}).clear)  # it may share arrays with what the call changes
             call = Call(
                 self._formulation(),
                 self.retention,

@@ -11,9 +11,8 @@ from scipy import sparse
 from livesvm._extras import needs_extra
 from livesvm._files import replacing
 from livesvm.export.portable import Inputs, Portable
-from livesvm.table.design import CLIP
+from livesvm.table.design import CLIP, points_of
 from livesvm.table.model import TableModel
-from livesvm.table.novelty import points_of
 
 with needs_extra("onnx"):
     import onnxruntime

@@ -39,7 +39,7 @@ class CachedGram(Gram):
 
     def __init__(self, gram: Gram, cache: ColumnCache) -> None:
         super().__init__(gram.kernel, gram.rows, gram.slots, gram.precision, gram.workers)
-        self._cache = cache
+        self._cache, self._packed = cache, cache.packed
         cache.extend(len(self.slots), self._entries)
 
     @classmethod
@@ -67,10 +67,12 @@ class CachedGram(Gram):
     def _columns(self, positions: np.ndarray) -> np.ndarray:
         """Dense rows stay packed between calls. The few that have come since are computed apart."""
         cache, place = self._cache, self._cache.place[: len(self.slots)]
-        packed = cache.packed
+        packed = self._packed
         if packed is None or 8 * np.count_nonzero(place < 0) > len(place):
             packed, place[:] = self.kernel.pack(self.rows, self.slots, self.precision), np.arange(len(place))
-            cache.packed = None if self.rows.is_sparse else packed
+            self._packed = None if self.rows.is_sparse else packed
+            # Many class pairs would each keep a copy of their rows, so only a large problem does so between calls.
+            cache.packed = self._packed if 3 * packed.panels.size >= self.rows.values.size else None
         block = self.kernel.block(self.rows, self.slots[positions], packed, self.workers)
         if (place == np.arange(len(place))).all():
             return block[:, : len(place)]

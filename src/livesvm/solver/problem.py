@@ -106,15 +106,15 @@ class Problem:
     ) -> None:
         """New rows start at β = 0."""
         self._begin(setting)
-        residual = (
-            targets - self.expansion(setting).at(setting.rows, slots, setting.workers)[:, 0] if self.size else targets
-        )
+        residual = targets
+        if self.size:
+            residual = targets - self.expansion(setting).at(setting.rows, slots, setting.workers)[:, 0]
         start, stop = self.size, self.size + len(slots)
         if stop > len(self._slots):
             self._reserve(stop + max(stop // 8, start // 2, 16))
         self._slots[start:stop], self.size = slots, stop
         new = self._table[:, start:stop]
-        new[_BETA], new[_RESIDUAL], new[_LOWER], new[_UPPER], new[_TARGET] = (0.0, residual, lower, upper, targets)
+        new[_BETA], new[_RESIDUAL], new[_LOWER], new[_UPPER], new[_TARGET] = 0.0, residual, lower, upper, targets
         self._largest_bound = max(self._largest_bound, float((upper - lower).max()))
         top, bottom, level, _ = extremes(self._dual(start))
         self.top, self.bottom = max(self.top, top), min(self.bottom, bottom)
@@ -144,7 +144,7 @@ class Problem:
             array[..., holes] = array[..., fillers]
         if self._table[_BETA, holes].any():
             self._expansion = self._support = None  # order decides rounding, which a loaded copy must share
-        self.size = size
+        self.size, self._doubt = size, self._doubt if size else 0.0
         self._survey()
 
     def set_bounds(self, lower: np.ndarray, upper: np.ndarray, setting: Setting) -> None:

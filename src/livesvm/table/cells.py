@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
+_NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float")
 _NO_NUMBER = ["", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "?", "\N{EM DASH}", "\N{EN DASH}"]
 _GROUP_GAP = "(\\d)[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}](\\d\\d\\d)"
 _DATE_LIKE = r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
@@ -72,7 +73,7 @@ def share_of_numbers(column: pd.Series, na: Sequence[str] = ()) -> float:
 
 def numbers(column: pd.Series, decimal: str | None, na: Sequence[str] = ()) -> np.ndarray:
     """Floats, with NaN for missing cells. `decimal` settles cells such as 1,234 if the column itself does not."""
-    if types.is_numeric_dtype(column):
+    if types.is_numeric_dtype(column) or types.infer_dtype(column) in _NUMERIC_OBJECTS:
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
         values = _plain_numbers(column) if decimal != "," else None

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from livesvm.cluster import FuzzyCMeans, NeighborGraphClustering, SelfOrganizingMap, SOMKMeans
-from livesvm.table.design import Layout, Scale
+from livesvm.table.design import Layout, Scale, points_of
+from livesvm.table.inference import infer_schema
 from livesvm.table.names import with_tidy_names
-from livesvm.table.novelty import points_of
-from livesvm.table.schema import Schema, infer_schema
+from livesvm.table.schema import Schema
 
 
 def cluster_table(

@@ -132,3 +132,10 @@ class Scale(NamedTuple):
             self.factor > 0, np.abs(self.shift - other.shift) * self.factor < 3, self.shift == other.shift
         )
         return bool((factors_agree & shifts_agree).all())
+
+
+def points_of(values: np.ndarray, scale: Scale, layout: Layout) -> np.ndarray:
+    """Rows as points to measure distances between."""
+    points = scale.apply(layout.measured(values))
+    points = np.hstack((points, layout.indicated(values))) if len(layout.indicators) else points
+    return np.ascontiguousarray(points) if points.shape[1] else np.zeros((len(points), 1))

@@ -1,9 +1,12 @@
-"""Gross errors in numeric labels, judged by the labels alone, so that a correction undoes the verdict."""
+"""Gross errors in numeric labels, judged afresh from the rows held, so that a correction undoes the verdict."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
+
+from livesvm.cluster.neighbours import nearest_rows
+from livesvm.table.design import Layout, Scale, points_of
 
 _FEWEST = 20  # labels, before any is doubted
 
@@ -44,10 +47,25 @@ class Limits(NamedTuple):
         if not outside.any() and not (steps > self.jump).any():
             return outside
         before, after = np.append(np.nan, steps), np.append(steps, np.nan)
-        outside &= ~(np.fmin(before, after) < np.abs(labels - (self.low + self.high) / 2) / 3)
+        outside &= ~_bears_out(np.fmin(before, after), labels - (self.low + self.high) / 2)
         across = np.concatenate(([np.nan], np.abs(labels[2:] - labels[:-2]), [np.nan]))[: len(labels)]
         spike = (np.minimum(before, after) > self.jump) & (across < before / 2)
         if len(labels) > 1 and steps[-1] > self.jump:
             small, large = sorted(np.abs(labels[-2:]))
             spike[-1] = not spike[-2] and (steps[-1] > self.leap or 8 * small < large < 12.5 * small)
         return outside | spike
+
+
+def _bears_out(difference: np.ndarray, surprise: np.ndarray) -> np.ndarray:
+    """A label that is close, but not the very same: that would be a code for "missing"."""
+    return (difference > 0) & (difference < np.abs(surprise) / 3)
+
+
+def borne_out_by_inputs(doubts: np.ndarray, values: np.ndarray, labels: np.ndarray, layout: Layout) -> np.ndarray:
+    """Doubted rows whose nearest row has a label like theirs: a rare grade, not a slip."""
+    borne_out = np.zeros(len(doubts), bool)
+    if np.count_nonzero(doubts) > 1:
+        points, doubted = points_of(values, Scale.of(layout.measured(values)), layout), doubts.nonzero()[0]
+        differences = np.abs(labels[nearest_rows(points, points[doubted], 2)[1]] - labels[doubted, None]).max(axis=1)
+        borne_out[doubted] = _bears_out(differences, labels[doubted] - np.median(labels))
+    return borne_out

@@ -1,9 +1,9 @@
 """A model on a DataFrame with named columns."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,16 @@ from livesvm.kernels.functions import KINDS
 from livesvm.modelfile import Saveable
 from livesvm.store.ids import checked_ids
 from livesvm.table.cells import TableWarning
+from livesvm.table.inference import infer_schema
 from livesvm.table.methods import METHODS
 from livesvm.table.names import with_tidy_names
 from livesvm.table.outputs import predictions
 from livesvm.table.rows import GONE
-from livesvm.table.schema import Converted, Schema, infer_schema
+from livesvm.table.schema import Converted, Schema
 from livesvm.table.settings import Settings
 from livesvm.table.start import start_stream
 from livesvm.table.stream import Stream
+from livesvm.table.updates import TableUpdate, apply_table
 
 _RULES: dict[str, Rule] = {
     "task": optional(one_of("classification", "regression")),
@@ -41,16 +43,6 @@ _RULES: dict[str, Rule] = {
     "search_seconds": NOT_NEGATIVE,
     "exportable": FLAG,
 }
-
-
-class TableUpdate(NamedTuple):
-    """What became of a table's rows."""
-
-    added: int = 0
-    labelled: int = 0  # were waiting for a label
-    corrected: int = 0
-    unchanged: int = 0
-    aged_out: int = 0  # were applied before and have since left the model, so they were skipped
 
 
 class TableModel(Saveable, BaseEstimator):
@@ -119,63 +111,23 @@ class TableModel(Saveable, BaseEstimator):
         self.search_seconds = search_seconds
         self.exportable = exportable
 
-    def fit(self, table: pd.DataFrame, *, progress: Callable[[], object] = lambda: None) -> Self:
-        """Start again from this table. `progress` is called for each setting tried."""
-        rows, schema = self.read(table)
-        self._start(rows, schema, progress)
-        self._warn_of_doubts(np.arange(self.stream_.rows.size))
-        return self
+    def fit(self, table: pd.DataFrame) -> Self:
+        """Start again from this table."""
+        return self.fit_converted(*self.read(table))
 
     def partial_fit(self, table: pd.DataFrame) -> Self:
         """Learn new rows, and with ids, complete or correct old ones. A table of ids and labels alone will do."""
         if not self.__sklearn_is_fitted__():
             return self.fit(table)
-        new, schema = self.schema_.convert(with_tidy_names(table), learning=True)
-        new, stream, rows = (
-            new.take(new.time_order()) if new.times is not None else new,
-            self.stream_,
-            self.stream_.rows,
-        )
-        is_new = (
-            np.array([each not in rows.position_of for each in new.ids], bool)
-            if new.ids
-            else np.ones(len(new.labels), bool)
-        )
-        positions = np.array(
-            [rows.position_of.get(each, GONE) for each in new.ids or ()] or [GONE] * len(is_new), np.int64
-        )
-        if new.values is None and is_new.any():
-            unknown = (new.ids or [])[is_new.argmax()]
-            raise ValueError(f"The id {unknown!r} is new, but the table has no inputs for it.")
-        is_old = positions != GONE
-        labels, before = new.labels[is_old], rows.labels[positions[is_old]]
-        changes = ~np.isnan(labels) & (labels != before)
-        moved = np.zeros(len(labels), bool)
-
+        stream, rows = self.stream_, self.stream_.rows
+        new, schema = self.schema_.convert(with_tidy_names(table), learning=True, past=rows.labels[: rows.size])
         with Undo() as undo:
             undo.attributes(self)
             undo.attributes(stream)
             self.schema_, stream.columns = schema, schema.features
-            if new.values is not None and is_old.any():
-                held = rows.values[positions[is_old]]
-                values = np.where(
-                    np.isnan(new.values[is_old]), held, new.values[is_old]
-                )  # an empty cell erases nothing
-                moved = ((values != held) & ~np.isnan(values)).any(axis=1)
-                stream.correct(positions[is_old][moved], values[moved], undo)
-            if new.values is not None and is_new.any():
-                arriving = new.take(is_new)
-                self._check_time(arriving)
-                positions[is_new] = stream.arrive(new.values[is_new], arriving.ids, undo)
-            corrected = moved | (changes & ~np.isnan(before)).any(axis=1)
-            labelled = changes.any(axis=1) & ~corrected
-            counts = is_new, labelled, corrected, ~(labelled | corrected), positions == GONE
-            self.last_update_ = TableUpdate(*(int(each.sum()) for each in counts))
-            if any(self.last_update_[:3]):
-                touched = positions[positions != GONE]
-                keys = rows.keys[touched]
-                stream.label(touched, new.labels[positions != GONE], undo, positions[is_old][moved], positions[is_new])
-                self._warn_of_doubts(np.isin(rows.keys[: rows.size], keys).nonzero()[0])
+            self._check_time(new)
+            self.last_update_, keys = apply_table(stream, new.in_time_order(), undo)
+            self._warn_of_doubts(keys)
         return self
 
     def predict(self, table: pd.DataFrame, *, similar: int = 0) -> pd.DataFrame:
@@ -253,7 +205,16 @@ class TableModel(Saveable, BaseEstimator):
             day_first=self.day_first,
         )
         rows, schema = schema.convert(table, learning=True)
-        return rows.take(rows.time_order()) if rows.times is not None else rows, schema
+        return rows.in_time_order(), schema
+
+    def fit_converted(self, rows: Converted, schema: Schema) -> Self:
+        """`fit`, on what `read` gave, or the first part of it."""
+        stream = start_stream(rows, schema, self.get_params())
+        self.stream_, self.schema_, self.last_update_ = stream, schema, TableUpdate(added=len(rows.labels))
+        self.checkpoint_: str | None = None  # ties a saved model to the journal entries that follow it
+        self._latest_time = None if rows.times is None else float(rows.times[-1])
+        self._warn_of_doubts(np.arange(len(rows.labels)))
+        return self
 
     @property
     def ids_(self) -> np.ndarray:
@@ -312,32 +273,24 @@ class TableModel(Saveable, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TableModel is not fitted yet. Call fit first.")
 
-    def _start(self, rows: Converted, schema: Schema, progress: Callable[[], object]) -> None:
-        stream = start_stream(rows, schema, self.get_params(), progress)
-        self.stream_, self.schema_, self.last_update_ = stream, schema, TableUpdate(added=len(rows.labels))
-        self.checkpoint_: str | None = None  # ties a saved model to the journal entries that follow it
-        self._latest_time = None if rows.times is None else float(rows.times[-1])
-
-    def _check_time(self, arriving: Converted) -> None:
-        if arriving.times is None or self._latest_time is None:
+    def _check_time(self, table: Converted) -> None:
+        if table.times is None or self._latest_time is None:
             return
-        if arriving.times[0] < self._latest_time and any(each.settings.lags for each in self.stream_.learners):
-            raise ValueError(
-                f"A new row's {self.time!r} is before that of rows already learned. Lags need rows in order."
-            )
-        self._latest_time = max(self._latest_time, float(arriving.times[-1]))
+        known = self.stream_.rows.position_of
+        times = table.times if table.ids is None else table.times[[each not in known for each in table.ids]]
+        if (times < self._latest_time).any() and any(each.settings.lags for each in self.stream_.learners):
+            raise ValueError(f"A new row's {self.time!r} is before the last one learned. Lags need rows in order.")
+        self._latest_time = float(times.max(initial=self._latest_time))
 
-    def _warn_of_doubts(self, positions: np.ndarray) -> None:
+    def _warn_of_doubts(self, keys: np.ndarray) -> None:
         rows = self.stream_.rows
         for at, column in enumerate(self.schema_.targets):
-            if len(doubted := positions[~np.isnan(rows.labels[positions, at]) & ~rows.trusted[positions, at]]):
-                listed = ", ".join(f"{self.ids_[each]} ({rows.labels[each, at]:g})" for each in doubted[:5])
-                more = f" and {len(doubted) - 5} more" * (len(doubted) > 5)
-                warnings.warn(
-                    f"{column.name!r} looks grossly wrong, and is set aside, for the rows {listed}{more}.",
-                    TableWarning,
-                    3,
-                )
+            _, labels, trusted = rows.series(at)
+            doubted = (~np.isnan(labels) & ~trusted).nonzero()[0]
+            if len(doubted := doubted[np.isin(rows.keys[doubted], keys)]):
+                listed = ", ".join(f"{self.ids_[each]} ({labels[each]:g})" for each in doubted[:5])
+                listed += f" and {len(doubted) - 5} more" * (len(doubted) > 5)
+                warnings.warn(f"{column.name!r} looks grossly wrong, and is set aside, for {listed}.", TableWarning, 3)
 
     def _state(self) -> dict[str, Any]:
         self._require_fit()
@@ -350,12 +303,8 @@ class TableModel(Saveable, BaseEstimator):
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.schema_, self.last_update_, self._latest_time = (
-            Schema.from_state(state["schema"]),
-            TableUpdate(*state["update"]),
-            state["time"],
-        )
-        self.checkpoint_ = state["checkpoint"]
+        self.schema_, self.last_update_ = Schema.from_state(state["schema"]), TableUpdate(*state["update"])
+        self._latest_time, self.checkpoint_ = state["time"], state["checkpoint"]
         self.stream_ = Stream.from_state(self.schema_.features, state["stream"])
 
 

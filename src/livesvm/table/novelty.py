@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm.cluster.distances import nearest_centres, spread_seeds
-from livesvm.table.design import Layout, Scale
+from livesvm.table.design import Layout, Scale, points_of
 
 _LANDMARKS = 96
 _RECENT = 32  # the newest rows are landmarks too, so that steady drift raises no alarm
@@ -35,9 +35,3 @@ class Novelty(NamedTuple):
         """`values` are the table's rows."""
         landmarks = points_of(np.vstack((values[self.landmarks], values[-_RECENT:])), self.scale, layout)
         return nearest_centres(points_of(queries, self.scale, layout), landmarks)[1] > self.squared_limit
-
-
-def points_of(values: np.ndarray, scale: Scale, layout: Layout) -> np.ndarray:
-    points = scale.apply(layout.measured(values))
-    points = np.hstack((points, layout.indicated(values))) if len(layout.indicators) else points
-    return np.ascontiguousarray(points) if points.shape[1] else np.zeros((len(points), 1))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from livesvm.cluster.neighbours import nearest_rows
-from livesvm.table.novelty import points_of
+from livesvm.table.design import points_of
 from livesvm.table.schema import Column, Schema
 from livesvm.table.stream import Stream
 

@@ -10,9 +10,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from livesvm.evaluate import Progress, Schedule, score
-from livesvm.table.design import Series
+from livesvm.table.design import Series, points_of
 from livesvm.table.model import TableModel
-from livesvm.table.novelty import points_of
 from livesvm.table.search import play
 from livesvm.table.stream import Stream
 
@@ -84,7 +83,7 @@ def replay_table(
     )
     known = labels[: schedule.start].copy()
     known[schedule.training.stop :] = np.nan
-    model._start(rows.take(slice(schedule.start))._replace(labels=known), schema, lambda: progress(0, 0))
+    model.fit_converted(rows.take(slice(schedule.start))._replace(labels=known), schema)
     on_start(model)
 
     stream, static = model.stream_, deepcopy(model.stream_)

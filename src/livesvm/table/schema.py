@@ -15,9 +15,7 @@ from livesvm.table import cells
 from livesvm.table.cells import TableWarning
 from livesvm.table.names import find, require
 
-_ID_NAME = re.compile(r"(?i)(\b|_)(id|no|nr|num|number|index|serial|coil|heat|batch|lot|unnamed)(\b|_)|[号#]")
-_MOST_NUMBERED_CLASSES = 10
-_MOST_CLASSES = 100
+MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,10 @@ class Column:
     day_first: bool | None = None
     missing_code: float | None = None
 
-    def convert(self, table: pd.DataFrame, name: str, na: Sequence[str] | None) -> tuple[np.ndarray, "Column"]:
-        """The column's numbers, and what is now known about it."""
+    def convert(
+        self, table: pd.DataFrame, name: str, na: Sequence[str] | None, past: np.ndarray
+    ) -> tuple[np.ndarray, "Column"]:
+        """The column's numbers, and what is now known about it. `past` values help to spot a missing-value code."""
         column, codes = table[name], na or ()
         if self.kind == "date":
             values, day_first = cells.dates(column, self.day_first, codes)
@@ -37,8 +37,8 @@ class Column:
         if self.kind == "category":
             return self._numbered(column, table.attrs.get("decimal"), codes)
         values, code = cells.numbers(column, table.attrs.get("decimal"), codes), self.missing_code
-        if code is None and na is None and (code := _missing_code(values)) is not None:
-            count = np.count_nonzero(values == code)
+        if code is None and na is None and (code := _missing_code(np.append(past[-2000:], values))) is not None:
+            count = np.count_nonzero(np.append(past[-2000:], values) == code)
             advice = f"Give --na {code:g} to confirm that, or --na '' if it is a real value"
             warnings.warn(
                 f"{code:g} stands {count} times in {name!r}, far from the rest, and is taken as missing. {advice}.",
@@ -100,8 +100,8 @@ class Converted(NamedTuple):
         values, times = (None if each is None else each[rows] for each in (self.values, self.times))
         return Converted(values, self.labels[rows], ids, times)
 
-    def time_order(self) -> np.ndarray:
-        return np.arange(len(self.labels)) if self.times is None else np.argsort(self.times, kind="stable")
+    def in_time_order(self) -> "Converted":
+        return self if self.times is None else self.take(np.argsort(self.times, kind="stable"))
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,10 @@ class Schema:
     na: tuple[str, ...] | None
     ignored: dict[str, str] = field(default_factory=dict)  # with the reason
 
-    def convert(self, table: pd.DataFrame, *, learning: bool) -> tuple[Converted, "Schema"]:
-        """For learning, labels and ids are read too, and the features may be absent altogether."""
+    def convert(
+        self, table: pd.DataFrame, *, learning: bool, past: np.ndarray | None = None
+    ) -> tuple[Converted, "Schema"]:
+        """For learning, labels and ids are read too, and the features may be absent. `past` has earlier labels."""
         rivals = [each.name for each in (*self.features, *self.targets)] + list(self.ignored)
         names = table.columns.tolist()
         if "absent" in table.attrs:
@@ -127,10 +129,14 @@ class Schema:
             values, learned = np.full((len(columns), len(table)), np.nan), list(columns)
             for at, column in enumerate(columns):
                 if (name := (find if optional else require)(column.name, names, rivals)) is not None:
-                    values[at], learned[at] = column.convert(table, name, self.na)
+                    values[at], learned[at] = column.convert(
+                        table, name, self.na, past[:, at] if optional and past is not None else np.empty(0)
+                    )
             return np.ascontiguousarray(values.T), tuple(learned)
 
         labels, targets = convert_all(self.targets if learning else (), optional=True)
+        if crowded := [each.name for each in targets if len(each.categories) > MOST_CLASSES]:
+            raise ValueError(f"The target {crowded[0]!r} has over {MOST_CLASSES} classes. Is --task regression meant?")
         schema = replace(self, targets=targets) if learning else self
         ids = _checked_ids(table[require(self.id, names)]) if learning and self.id is not None else None
         inputs = [each for each in self.features if each.kind != "date"] or self.features  # lab results have dates too
@@ -140,7 +146,7 @@ class Schema:
         elif ids is not None and not any(find(each.name, names, rivals) for each in inputs):
             return Converted(None, labels, ids, None), schema
         values, features = convert_all(self.features, optional=False)
-        if self.time is None:
+        if self.time is None or not learning:
             return Converted(values, labels, ids, None), replace(schema, features=features)
         times, (time,) = convert_all([self.time], optional=False)
         if np.isnan(times).any():
@@ -151,7 +157,7 @@ class Schema:
 
     def plain_values(self, records: Sequence[dict[str, Any]]) -> np.ndarray | None:
         """The inputs of records that need no cleaning, without the cost of a DataFrame. None if any of them do."""
-        if self.na or self.time is not None:
+        if self.na:
             return None
         values = []
         for record in records:
@@ -190,92 +196,3 @@ def _checked_ids(column: pd.Series) -> list[str]:
     if (bad := ids.duplicated().to_numpy(bool)).any():
         raise ValueError(f"{cells.place(column, int(bad.argmax()))}: the id {ids.iloc[bad.argmax()]!r} stands twice.")
     return ids.tolist()
-
-
-def infer_schema(
-    table: pd.DataFrame,
-    targets: Sequence[str],
-    *,
-    id: str | None,
-    time: str | None,
-    ignore: Sequence[str],
-    use: Sequence[str],
-    categorical: Sequence[str],
-    task: str | None,
-    na: Sequence[str] | None,
-    day_first: bool | None,
-) -> Schema:
-    names, codes = table.columns.tolist(), na or ()
-    targets, ignore, use, categorical = (
-        [require(name, names) for name in group] for group in (targets, ignore, use, categorical)
-    )
-    id, time = (None if name is None else require(name, names) for name in (id, time))
-    if len(set(roles := [*targets, *filter(None, (id, time))])) < len(roles):
-        raise ValueError("One column is given two roles among the targets, the id and the time.")
-
-    def column(name: str) -> Column:
-        sample = table[name].iloc[:: 1 + len(table) // 5000]
-        if name in categorical or isinstance(sample.dtype, pd.CategoricalDtype):
-            return Column(name, "category")
-        if cells.holds_dates(sample, codes):
-            return Column(name, "date", day_first=day_first)
-        return Column(name, "category" if cells.share_of_numbers(sample, codes) < 0.5 else "number")
-
-    features, ignored = [], dict.fromkeys(ignore, "as asked")
-    for each in (column(name) for name in names if name not in (*targets, id, *ignore)):
-        reason = "the time" if each.name == time and each.kind != "date" else _unfit(each, table, codes)
-        if reason and each.name not in use:
-            ignored[each.name] = reason
-        else:
-            features.append(each)
-    if not features:
-        reasons = "".join(f" {name!r} is ignored ({reason})." for name, reason in ignored.items())
-        raise ValueError(f"No column is left to learn from.{reasons}")
-    if time is not None and column(time).kind == "category":
-        raise ValueError(f"The time column {time!r} holds neither dates nor numbers.")
-    outputs = tuple(_target(column(name), table, task, codes) for name in targets)
-    return Schema(
-        tuple(features), outputs, id, None if time is None else column(time), None if na is None else tuple(na), ignored
-    )
-
-
-def _unfit(column: Column, table: pd.DataFrame, na: Sequence[str]) -> str | None:
-    """Why a column should not be a feature unless the user insists."""
-    head = table[column.name].iloc[:5000]
-    if column.kind == "category":
-        named = cells.text(head, na)
-        named = named[named != ""]
-        return "an id or free text" if named.nunique() > max(9, 0.8 * len(named)) else None
-    if column.kind == "date":
-        return None
-    values = cells.numbers(head, table.attrs.get("decimal"), na)
-    if len(values := values[~np.isnan(values)]) == 0:
-        return "empty" if np.isnan(cells.share_of_numbers(table[column.name], na)) else None
-    if len(values) < 10 or (values != values.round()).any() or len(np.unique(values)) < len(values):
-        return None
-    is_running = abs(np.sign(np.diff(values)).mean()) > 0.9 or np.ptp(values) < 1.5 * len(table)
-    return "a running number or an id" if is_running or _ID_NAME.search(column.name) else None
-
-
-def _target(column: Column, table: pd.DataFrame, task: str | None, na: Sequence[str]) -> Column:
-    """Text means classes, and so do a few whole numbers that each repeat."""
-    cells_of = table[column.name]
-    seed: tuple[float, ...]
-    if column.kind == "date":
-        raise ValueError(f"The target {column.name!r} holds dates, which cannot be predicted.")
-    if task == "regression":
-        return replace(column, kind="number")
-    if column.kind == "category" or types.is_bool_dtype(cells_of):
-        found, seed = cells.text(cells_of, na).str.casefold().unique(), ()
-    else:
-        found = pd.unique(cells.numbers(cells_of, table.attrs.get("decimal"), na))
-        found = found[~np.isnan(found)]
-        are_few = 1 < len(found) <= min(_MOST_NUMBERED_CLASSES, max(2, cells_of.count() // 3))
-        if len(found) == 0 or (task is None and not (are_few and (found == found.round()).all())):
-            return column
-        seed = (int(found[0]) if found[0].is_integer() else float(found[0]),)  # marks the classes as numbers
-    if len(found) > _MOST_CLASSES:
-        raise ValueError(
-            f"The target {column.name!r} has {len(found)} different values; the limit for classes is {_MOST_CLASSES}."
-        )
-    return Column(column.name, "category", seed)

@@ -1,7 +1,7 @@
 """Chooses a target's settings by replaying its training rows."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -57,7 +57,6 @@ class Search:
     batch: int
     exportable: bool
     seconds: float
-    progress: Callable[[], object]
 
     def choose(self, values: np.ndarray, labels: np.ndarray) -> Settings:
         self._width = len(self.layout.measured(values[:1])[0]) + sum(each.kind == "category" for each in self.columns)
@@ -138,7 +137,6 @@ class Search:
             self._losses[settings] = (
                 self._replay(settings) if monotonic() < self._deadline or not self._losses else np.inf
             )
-            self.progress()
         # Outside a series, forgetting can win just because like rows lie together, so it must win clearly.
         forgets = settings.size is not None and not self.ordered
         # And there a straight line, the safer guess on unusual rows, is kept unless a curve is clearly better.

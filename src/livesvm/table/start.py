@@ -1,6 +1,5 @@
 """A table model's first fit: choose each target's settings, learn, and calibrate on rows predicted first."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from livesvm.table.stream import Stream
 _CALIBRATION_ROWS = 200
 
 
-def start_stream(rows: Converted, schema: Schema, options: dict[str, Any], progress: Callable[[], object]) -> Stream:
+def start_stream(rows: Converted, schema: Schema, options: dict[str, Any]) -> Stream:
     """`options` are the TableModel's parameters."""
     assert rows.values is not None
     fixed = {name: options[name] for name in Settings._fields if options[name] not in (None, "auto")}
@@ -44,7 +43,6 @@ def start_stream(rows: Converted, schema: Schema, options: dict[str, Any], progr
             options["batch"],
             options["exportable"],
             seconds,
-            progress,
         )
         learners.append(Learner(search.choose(rows.values, labels), classes, options["delay"]))
 

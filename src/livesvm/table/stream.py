@@ -8,7 +8,7 @@ import numpy as np
 from livesvm._undo import Undo
 from livesvm.table.calibration import Intervals, Probabilities
 from livesvm.table.design import Layout, Series
-from livesvm.table.gross import Limits
+from livesvm.table.gross import Limits, borne_out_by_inputs
 from livesvm.table.learner import Guess, Learner
 from livesvm.table.novelty import Novelty
 from livesvm.table.rows import Rows
@@ -146,6 +146,9 @@ class Stream:
         stream._reviewed_rows, stream._changes_to_review = state["review"]
         return stream
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream.from_state, (self.columns, self.state())
+
     def _notice(self, values: np.ndarray, undo: Undo) -> None:
         """A new category needs a feature at once. A constant column that moves needs a scale before it is learned."""
         undo.attributes(self)
@@ -159,7 +162,7 @@ class Stream:
 
     def _judge(self, target: int, changed: np.ndarray, review: bool, undo: Undo) -> np.ndarray:
         """Decide which labels to trust. Returns the rows whose label or standing has changed."""
-        _, labels, trusted = self.rows.series(target)
+        values, labels, trusted = self.rows.series(target)
         if self.learners[target].classes or not (review or len(changed)):
             self.rows.set("trusted", (changed, target), True, undo)
             return changed
@@ -168,8 +171,11 @@ class Stream:
             self.limits = [*self.limits[:target], Limits.of(labels[labelled], self.ordered), *self.limits[target + 1 :]]
         first = 0 if review else max(int(labelled.searchsorted(changed.min())) - 1, 0)
         context = min(first, 2)
-        verdicts, judged = ~self.limits[target].doubts(labels[labelled[first - context :]])[context:], labelled[first:]
-        flipped = judged[verdicts != trusted[judged]]
+        judged, doubts = labelled[first:], self.limits[target].doubts(labels[labelled[first - context :]])[context:]
+        if doubts.any():  # a doubted label may bear out an earlier one, so all are judged again
+            judged, doubts = labelled, self.limits[target].doubts(labels[labelled])
+            doubts &= ~borne_out_by_inputs(doubts, values[labelled], labels[labelled], self.layout)
+        flipped = judged[doubts == trusted[judged]]
         self.rows.set("trusted", (flipped, target), ~trusted[flipped], undo)
         return changed if np.array_equal(changed, flipped) else np.union1d(changed, flipped)
 
