@@ -102,10 +102,10 @@ def _header(rows: list[list[str]]) -> tuple[int, list[str]]:
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     first = next(at for at, count in enumerate(filled) if count >= max(filled) - (max(filled) > 3))
     row = pd.Series(rows[first], dtype="string").str.strip()
-    below = pd.DataFrame(rows[first + 1 : first + 20], dtype="string")
-    numeric = (
-        [at for at in below.columns[: len(row)] if cells.share_of_numbers(below[at]) > 0.5] if len(below) else row.index
+    below = pd.DataFrame(
+        [(each + [""] * len(row))[: len(row)] for each in rows[first + 1 : first + 20]], dtype="string"
     )
+    numeric = [at for at in below if cells.share_of_numbers(below[at]) > 0.5] if len(below) else row.index
     if len(numeric) and cells.share_of_numbers(row[numeric]) > 0.9:
         return first, [""] * len(row)
     return first + 1, row.tolist()
