@@ -286,3 +286,11 @@ def test_a_missing_value_code_that_first_comes_in_small_updates_is_not_learned()
             model.partial_fit(COILS[row : row + 1].assign(**{TARGET: -200}))
     assert any("--na -200" in str(note.message) for note in notes)
     assert_allclose(predicted(model), before, atol=0.1)
+
+
+@pytest.mark.parametrize("lags", [0, 1])
+def test_a_model_that_forgot_every_row_starts_again(lags):
+    model = quick(lags=lags).fit(COILS[:20]).forget(COILS["coil"][:20])
+    with pytest.raises(ValueError, match="no labelled rows"):
+        model.predict(COILS)
+    assert np.abs(predicted(model.partial_fit(COILS[400:600])) - COILS[TARGET][600:]).mean() < 25

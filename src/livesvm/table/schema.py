@@ -53,7 +53,7 @@ class Column:
 
     def _numbered(self, column: pd.Series, decimal: str | None, na: Sequence[str]) -> tuple[np.ndarray, "Column"]:
         """Text that differs only in case, width or a final stop is one category, under its first spelling."""
-        if self.categories and all(type(each) in (int, float, type(None)) for each in self.categories):
+        if (kinds := {type(each) for each in self.categories if each is not None}) and kinds <= {int, float}:
             column = pd.Series(cells.numbers(column, decimal, na))
         elif not types.is_numeric_dtype(column):
             column = cells.text(column, na)
