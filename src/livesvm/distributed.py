@@ -181,7 +181,7 @@ def _stand_ins(
     estimator: Any, everything: Totals, labels: np.ndarray | None, width: int, weight_held: float
 ) -> dict[str, Any]:
     """Plain settings that give, on the rows held, the problem that the user's settings give on all the rows."""
-    settings: dict[str, Any] = {"decision_function_shape": "ovo", "break_ties": False} if labels is not None else {}
+    settings: dict[str, Any] = {}
     if estimator.gamma == "scale":
         settings["gamma"] = 1 / (width * everything.variance) if everything.variance else 1.0
     if labels is not None and estimator.class_weight == "balanced":
@@ -217,7 +217,7 @@ def _violations(model: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     worst, classes = np.full(len(y), -np.inf), model.classes_
     for start in range(0, len(y) if len(classes) > 1 else 0, 20_000):
         part = slice(start, start + 20_000)
-        decisions = model.decision_function(X[part]).reshape(len(y[part]), -1) * (-1 if len(classes) == 2 else 1)
+        decisions = model.pair_decisions(X[part])
         for decision, (first, second) in zip(decisions.T, combinations(classes, 2), strict=True):
             own = np.where(y[part] == first, 1 - decision, np.where(y[part] == second, 1 + decision, -np.inf))
             worst[part] = np.maximum(worst[part], own)

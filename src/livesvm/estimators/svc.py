@@ -69,6 +69,10 @@ class IncrementalSVC(ClassifierMixin, IncrementalSVM):
             return self._decision_values(X)
         return np.concatenate([vote(chunk, count, True) for chunk in self._decisions(X)])
 
+    def pair_decisions(self, X: Any) -> np.ndarray:
+        """A column for each pair of classes, positive for its first class, however many classes there are."""
+        return self._decision_values(X)
+
     def predict(self, X: Any) -> np.ndarray:
         classes = self.classes_
         if self.break_ties and self.decision_function_shape == "ovo":

@@ -1,6 +1,5 @@
 """One target's fitted function, in the terms that both formats share."""
 
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,9 +36,9 @@ class Portable(NamedTuple):
         """What the live model gives, with a column for each pair and scikit-learn's signs."""
         if is_regressor(self.estimator):
             return self.shift + self.unit * self.estimator.predict(X)[:, None]
-        pairwise = copy(self.estimator)
-        pairwise.decision_function_shape = "ovo"
-        return pairwise.decision_function(X).reshape(X.shape[0], -1)
+        if self.classes is not None and len(self.classes) > 2:
+            return self.estimator.pair_decisions(X)
+        return self.estimator.decision_function(X)[:, None]
 
     @property
     def is_one_class(self) -> bool:

@@ -58,8 +58,11 @@ class Layout:
         angles = 2 * np.pi * (values[:, self.cycles[:, 0]] / _CYCLES[self.cycles[:, 1]] % 1)
         return np.hstack((values[:, self.numbers], np.sin(angles).round(12), np.cos(angles).round(12)))
 
-    def indicated(self, values: np.ndarray) -> np.ndarray:
-        return values[:, self.indicators[:, 0]] == self.indicators[:, 1]
+    def with_indicators(self, scaled: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Scaled features, then the indicators of the rows' categories. There is always at least one column."""
+        if len(self.indicators):
+            scaled = np.hstack((scaled, values[:, self.indicators[:, 0]] == self.indicators[:, 1]))
+        return np.ascontiguousarray(scaled) if scaled.shape[1] else np.zeros((len(scaled), 1))
 
 
 class Series(NamedTuple):
@@ -136,6 +139,4 @@ class Scale(NamedTuple):
 
 def points_of(values: np.ndarray, scale: Scale, layout: Layout) -> np.ndarray:
     """Rows as points to measure distances between."""
-    points = scale.apply(layout.measured(values))
-    points = np.hstack((points, layout.indicated(values))) if len(layout.indicators) else points
-    return np.ascontiguousarray(points) if points.shape[1] else np.zeros((len(points), 1))
+    return layout.with_indicators(scale.apply(layout.measured(values)), values)

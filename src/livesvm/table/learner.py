@@ -43,7 +43,7 @@ class Learner:
         classes = self.estimator.classes_
         scores = np.full((len(rows), len(classes)), np.inf if len(classes) > 1 else 0.0)
         if len(classes) > 1:  # a class's score is its narrowest margin against another
-            margins = self.estimator.decision_function(X).reshape(len(rows), -1) * (-1 if len(classes) == 2 else 1)
+            margins = self.estimator.pair_decisions(X)
             for margin, (first, second) in zip(margins.T, combinations(range(len(classes)), 2), strict=True):
                 scores[:, first], scores[:, second] = (
                     np.minimum(scores[:, first], margin),
@@ -126,6 +126,4 @@ class Learner:
     ) -> tuple[np.ndarray, np.ndarray]:
         assert self.scale is not None
         features, anchors = lagged(series, rows, self.settings.lags, gap, layout, self.classes)
-        X = self.scale.apply(features)
-        X = np.hstack((X, layout.indicated(series.values[rows]))) if len(layout.indicators) else X
-        return X if X.shape[1] else np.zeros((len(rows), 1)), anchors
+        return layout.with_indicators(self.scale.apply(features), series.values[rows]), anchors

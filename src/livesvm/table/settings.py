@@ -33,7 +33,7 @@ class Settings(NamedTuple):
                 raise ValueError("The clustered method is for regression only.")
             return ClusteredSVR(**shared, epsilon=self.epsilon, half_life=self.size)
         if is_classification:
-            return IncrementalSVC(**shared, retention=self._policy(), decision_function_shape="ovo")
+            return IncrementalSVC(**shared, retention=self._policy())
         return IncrementalSVR(**shared, retention=self._policy(), epsilon=self.epsilon)
 
     def describe(self, is_classification: bool) -> str:
