@@ -17,6 +17,7 @@ class Case(NamedTuple):
     halve: bool = False
     rows: int | None = None
     set_aside: bool = False  # never used while tuning
+    via: str = "Python"
 
     @property
     def name(self) -> str:
@@ -26,7 +27,7 @@ class Case(NamedTuple):
             f"C={self.C:g}" * (self.C != 1),
             f"{self.rows}" * bool(self.rows),
         ]
-        return " ".join(filter(None, notes))
+        return " ".join(filter(None, notes)) + f", {self.via}" * (self.via != "Python")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -66,6 +67,7 @@ _ASIDE = [
     Case("noaa_weather"),
     Case("sru_y1", "regression"),
     Case("debutanizer", "regression", "other"),
+    Case("spambase", group="other"),
 ]
 CASES = [
     *CORE,
@@ -79,8 +81,13 @@ CASES = [
     Case("simulated", group="other", rows=1_000_000),
     Case("magic", group="small, linear or polynomial", kernel="linear"),
     Case("magic", group="small, linear or polynomial", kernel="poly"),
-    Case("magic", group="small, linear or polynomial", rows=400),
+    Case("magic", group="small, linear or polynomial", rows=200),
     Case("steel_guo_1000", "regression", "small, linear or polynomial"),
+    *(
+        Case(name, "regression", "interfaces", via=via)
+        for name in ("gas_turbine_nox", "steel_guo_1000")
+        for via in ("TableModel", "command line", "HTTP")
+    ),
     *(case._replace(set_aside=True) for case in _ASIDE),
     Case("noaa_weather", C=10, set_aside=True),
     Case("svmguide3", group="small, linear or polynomial", set_aside=True),

@@ -4,15 +4,19 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 Item = TypeVar("Item")
 
 # Costs are in multiply-adds. Waking a thread takes about as long as the first; the second bounds Ctrl-C's wait.
-_WORTH_A_THREAD = 3e6
-_LONGEST_PIECE = 5e8
+_WORTH_A_THREAD = 6e6
+_LONGEST_PIECE = 1e9
+_LEAST_SHARE = 64  # items; fewer would not repay reading the data that they share
 
 
 @cache
@@ -32,6 +36,18 @@ def thread_count(n_jobs: int | None) -> int:
         limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
         return max(1, min(_cores(), int(limit))) if limit.isdigit() else _cores()
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+@intrinsic
+def claim(_: Any, queue: Any) -> Any:
+    """In compiled code, the first of the next queue[1] items that no thread has taken. See `Workers.share`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        taken = context.make_array(queue)(context, builder, args[0]).data
+        count = builder.load(builder.gep(taken, [context.get_constant(types.intp, 1)]))
+        return builder.atomic_rmw("add", taken, count, "monotonic")
+
+    return types.int64(queue), emit
 
 
 class Workers:
@@ -76,8 +92,22 @@ class Workers:
 
     def split(self, function: Callable[[slice], object], length: int, cost_each: float) -> None:
         """Call `function` on slices that cover range(length), on as many threads as the cost repays."""
-        cost = length * cost_each
-        threads = max(1, min(self.count, int(cost / _WORTH_A_THREAD)))
-        pieces = threads * (1 + int(cost / threads / _LONGEST_PIECE))
-        step = max(1, -(-length // pieces))
+        threads, rounds = self._plan(length * cost_each)
+        step = max(1, -(-length // (threads * rounds)))
         self.each(function, [slice(start, start + step) for start in range(0, length, step)])
+
+    def share(self, function: Callable[[slice, np.ndarray], object], length: int, cost_each: float, grain: int) -> None:
+        """Like `split`, but every thread gets the same slice, and a queue to `claim` up to `grain` items from.
+
+        A thread that wakes late, or runs on a slower core, then takes less instead of keeping the others waiting.
+        """
+        threads, rounds = self._plan(length * cost_each)
+        step = max(-(-length // rounds), min(length, _LEAST_SHARE * threads), 1)
+        for start in range(0, length, step):
+            queue = np.array((0, min(grain, -(-step // threads))))
+            self.each(lambda part: function(part, queue), [slice(start, start + step)] * threads)  # noqa: B023
+
+    def _plan(self, cost: float) -> tuple[int, int]:
+        """How many threads to use, and how many times each should come back to Python."""
+        threads = max(1, min(self.count, int(cost / _WORTH_A_THREAD)))
+        return threads, 1 + int(cost / threads / _LONGEST_PIECE)

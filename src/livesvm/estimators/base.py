@@ -207,6 +207,8 @@ class LiveModel(Saveable, BaseEstimator):
                 Workers(thread_count(self.n_jobs)),
                 undo,
             )
+            if self.retention is not None:
+                self.retention.check(call.formulation.task)
             yield call
             self._derived = {}
             gap = self._machine.gap

@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, THREADS, Rule, at_least, is_real, one_of
 from livesvm.kernels.functions import KINDS
-from livesvm.kernels.rows import Matrix
+from livesvm.kernels.rows import Matrix, all_finite, is_canonical
 from livesvm.retention import Policy
 
 
@@ -45,22 +45,29 @@ RULES: dict[str, Rule] = {
 }
 
 
+def _is_ready(estimator: BaseEstimator, X: Any) -> bool:
+    if type(X) not in (np.ndarray, sparse.csr_matrix, sparse.csr_array) or hasattr(estimator, "feature_names_in_"):
+        return False
+    if X.dtype != np.float64 or X.shape[1:] != (estimator.n_features_in_,) or X.shape[0] == 0:
+        return False
+    if type(X) is np.ndarray:
+        return X.flags.carray and all_finite(X.reshape(-1))
+    return is_canonical(X) and all_finite(X.data) and get_tags(estimator).input_tags.sparse
+
+
 def checked_X(estimator: BaseEstimator, X: Any, *, reset: bool, allow_empty: bool = False) -> Matrix:
     """Finite float64 rows: a writable C-ordered array, or canonical CSR. It may be the caller's own."""
-    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and len(X) > 0
-    known = (
-        not reset and plain and X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_")
+    if not reset and _is_ready(estimator, X):
+        return X
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse=get_tags(estimator).input_tags.sparse and "csr",
+        dtype=np.float64,
+        order="C",
+        ensure_min_samples=not allow_empty,
     )
-    if not (known and np.isfinite(X).all()):
-        X = validate_data(
-            estimator,
-            X,
-            reset=reset,
-            accept_sparse=get_tags(estimator).input_tags.sparse and "csr",
-            dtype=np.float64,
-            order="C",
-            ensure_min_samples=not allow_empty,
-        )
     if isinstance(X, np.ndarray):
         return X if X.flags.carray else X.copy()
     if X.shape[1] >= 2**31:

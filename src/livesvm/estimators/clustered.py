@@ -189,7 +189,7 @@ class ClusteredSVR(RegressorMixin, LiveModel):
                 np.zeros(shape),
             )
             workers.split(
-                lambda part: fit_locally(queries, np.arange(count)[part], history, recipe, DOUBLE.no_terms, fits),  # noqa: B023
+                lambda part: fit_locally(queries, np.arange(count)[part], history, recipe, DOUBLE.no_sink, fits),  # noqa: B023
                 count,
                 10 * machine.store.size * X.shape[1] + 400 * self.n_neighbors**2,
             )

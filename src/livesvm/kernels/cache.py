@@ -7,8 +7,9 @@ import numpy as np
 from livesvm._jit import jit
 from livesvm._threads import Workers
 from livesvm.kernels.panels import Sources
+from livesvm.kernels.simd import aligned
 
-_READ_COST = 12  # of one cached entry, in multiply-adds
+_READ_COST = 16  # of one cached entry, in multiply-adds
 
 
 class ColumnCache:
@@ -18,13 +19,17 @@ class ColumnCache:
         self.lines = np.empty((n_lines, length), dtype)  # memory is taken only as lines are written
         self.packed: Sources | None = None  # the rows as panels, from which whole columns are computed
         self.place = np.full(length, -1)  # of each position in `packed`
+        self.rent = np.zeros(length, np.int64)  # entries computed for each position while it had no line
         self._line_of = np.full(length, -1)
         self._owner = np.full(n_lines, -1)
         self._last_used = np.zeros(n_lines, np.int64)
         self._known = 0  # every line in use is filled this far
 
-    def fetch(self, columns: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """The lines that hold `columns`. `compute` gives those that are missing, one a row."""
+    def lacks(self, columns: np.ndarray) -> np.ndarray:
+        return self._line_of[columns] < 0
+
+    def fetch(self, columns: np.ndarray, write: Callable[[np.ndarray, np.ndarray], None]) -> np.ndarray:
+        """The lines that hold `columns`. `write` is given the columns that are missing, and the lines for them."""
         lines, now = self._line_of[columns], self._last_used.max() + 1
         self._last_used[lines[lines >= 0]] = now
         missing = columns[lines < 0]
@@ -32,8 +37,8 @@ class ColumnCache:
             freed = np.argsort(self._last_used, kind="stable")[: len(missing)]
             evicted = self._owner[freed]
             self._line_of[evicted[evicted >= 0]] = -1
-            for start in range(0, len(missing), 256):
-                self.lines[freed[start : start + 256], : self._known] = compute(missing[start : start + 256])
+            write(missing, freed)
+            self.rent[missing] = 0
             self._line_of[missing], self._owner[freed], self._last_used[freed] = freed, missing, now
         return self._line_of[columns]
 
@@ -66,28 +71,48 @@ class ColumnCache:
         )
         return out
 
-    def read(self, lines: np.ndarray, positions: np.ndarray, lanes: int, workers: Workers) -> np.ndarray:
-        """A block with a row for each line, and `positions` padded to a multiple of `lanes`."""
-        block = np.zeros((len(lines), -(-len(positions) // lanes) * lanes), self.lines.dtype)
+    def read(self, positions: np.ndarray, among_new: np.ndarray, width: int, workers: Workers) -> np.ndarray:
+        """The square block on `positions`, padded to `width`, given the block among those that have no line."""
+        lines, count = self._line_of[positions], len(positions)
+        block = aligned(count * width, self.lines[0]).reshape(count, width)
         workers.split(
-            lambda part: _read(self.lines, lines[part], positions, block[part]),
-            len(lines),
-            4 * _READ_COST * len(positions),
+            lambda part: _read(self.lines, lines[part], positions, block[part]), count, 8 * _READ_COST * count
         )
+        _complete(block, lines, among_new)
         return block
 
 
 @jit
 def _combine(cache: np.ndarray, lines: np.ndarray, coefs: np.ndarray, start: int, out: np.ndarray) -> None:
-    for term in range(len(lines)):
+    fours, first = len(lines) // 4 * 4, np.uintp(start)
+    for term in range(0, fours, 4):  # memory serves several streams faster than one
+        a, b, c, d = cache[lines[term]], cache[lines[term + 1]], cache[lines[term + 2]], cache[lines[term + 3]]
+        of_a, of_b, of_c, of_d = coefs[term], coefs[term + 1], coefs[term + 2], coefs[term + 3]
+        for row in range(np.uintp(len(out))):
+            out[row] += of_a * a[first + row] + of_b * b[first + row] + of_c * c[first + row] + of_d * d[first + row]
+    for term in range(fours, len(lines)):
         line, coef = cache[lines[term]], coefs[term]
         for row in range(np.uintp(len(out))):
-            out[row] += coef * line[np.uintp(start) + row]
+            out[row] += coef * line[first + row]
 
 
 @jit
 def _read(cache: np.ndarray, lines: np.ndarray, positions: np.ndarray, block: np.ndarray) -> None:
+    for row, line in enumerate(lines):
+        for column in range(np.uintp(len(positions) if line >= 0 else 0)):
+            block[row, column] = cache[line, np.uintp(positions[column])]
+        for column in range(len(positions), block.shape[1]):
+            block[row, column] = 0
+
+
+@jit
+def _complete(block: np.ndarray, lines: np.ndarray, among_new: np.ndarray) -> None:
+    """Fill the rows that have no line: by symmetry where the column has one."""
+    new = 0
     for row in range(len(lines)):
-        line = cache[lines[row]]
-        for column in range(np.uintp(len(positions))):
-            block[row, column] = line[np.uintp(positions[column])]
+        if lines[row] < 0:
+            other = 0
+            for column in range(len(lines)):
+                block[row, column] = among_new[new, other] if lines[column] < 0 else block[column, row]
+                other += lines[column] < 0
+            new += 1

@@ -7,7 +7,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
 from livesvm._jit import jit_inline
-from livesvm.kernels.simd import LONG, VECTOR_BYTES, add_to_exponent, lanes, load_long, maximum, splat, store
+from livesvm.kernels.simd import VECTOR_BYTES, add_to_exponent, lanes, maximum, splat
 
 KINDS = ("linear", "poly", "rbf", "sigmoid")
 LINEAR, POLY, RBF, SIGMOID = range(4)
@@ -70,15 +70,12 @@ def _power(base: Any, exponent: int) -> Any:
 
 
 @jit_inline
-def finish(values: np.ndarray, size: int, form: Form) -> None:
-    """Turn inner products (for RBF, −½ × squared distances) into kernel entries, in place."""
-    step = LONG * lanes(values)
+def finished(inner: Any, form: Form) -> Any:
+    """Kernel entries from inner products, or for RBF from −½ × squared distances."""
     if form.kind == RBF:
-        for at in range(0, size, step):
-            store(values, at, _exp2(load_long(values, at)))
-    elif form.kind == POLY:
-        for at in range(0, size, step):
-            store(values, at, _power(load_long(values, at) + form.coef0, form.degree))
-    elif form.kind == SIGMOID:
-        for at in range(0, size, step):
-            store(values, at, _tanh(load_long(values, at) + form.coef0))
+        return _exp2(inner)
+    if form.kind == POLY:
+        return _power(inner + form.coef0, form.degree)
+    if form.kind == SIGMOID:
+        return _tanh(inner + form.coef0)
+    return inner

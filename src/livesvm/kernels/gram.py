@@ -35,7 +35,7 @@ class Gram:
 class CachedGram(Gram):
     """The same matrix, read from a cache of whole columns."""
 
-    working_set = 256  # smaller, since each row in it costs a column whether it moves or not
+    working_set = 256  # smaller, since reading a block from memory is slow
 
     def __init__(self, gram: Gram, cache: ColumnCache) -> None:
         super().__init__(gram.kernel, gram.rows, gram.slots, gram.precision, gram.workers)
@@ -51,20 +51,26 @@ class CachedGram(Gram):
         return lines if lines >= min(length, 2 * cls.working_set) else 0
 
     def block(self, positions: np.ndarray) -> np.ndarray:
-        if len(positions) > len(self._cache.lines):
+        """The entries among rows with no column are computed apart, until that has cost a good part of one."""
+        cache = self._cache
+        new = positions[cache.lacks(positions)]
+        cache.rent[new] += len(new)
+        if len(positions) <= len(cache.lines) and (is_due := cache.rent[new] > len(self.slots) // 2).any():
+            cache.fetch(np.setdiff1d(positions, new[~is_due], assume_unique=True), self._write)
+            new = new[~is_due]
+        if len(new) == len(positions):
             return super().block(positions)
-        return self._cache.read(
-            self._cache.fetch(positions, self._columns), positions, self.precision.lanes, self.workers
-        )
+        among_new = super().block(new) if len(new) else self.precision.no_sink.block
+        return cache.read(positions, among_new, self.precision.padded(len(positions)), self.workers)
 
     def apply(self, targets: np.ndarray | slice, sources: np.ndarray, coefs: np.ndarray) -> np.ndarray:
         total, step = np.zeros(len(self.slots)), min(len(self._cache.lines), 512)
         for start in range(0, len(sources), step):
-            lines = self._cache.fetch(sources[start : start + step], self._columns)
+            lines = self._cache.fetch(sources[start : start + step], self._write)
             total += self._cache.combine(lines, coefs[start : start + step], self.workers)
         return total[targets]
 
-    def _columns(self, positions: np.ndarray) -> np.ndarray:
+    def _write(self, positions: np.ndarray, lines: np.ndarray) -> None:
         """Dense rows stay packed between calls. The few that have come since are computed apart."""
         cache, place = self._cache, self._cache.place[: len(self.slots)]
         packed = self._packed
@@ -73,9 +79,9 @@ class CachedGram(Gram):
             self._packed = None if self.rows.is_sparse else packed
             # Many class pairs would each keep a copy of their rows, so only a large problem does so between calls.
             cache.packed = self._packed if 3 * packed.panels.size >= self.rows.values.size else None
-        block = self.kernel.block(self.rows, self.slots[positions], packed, self.workers)
-        if (place == np.arange(len(place))).all():
-            return block[:, : len(place)]
-        block, loose = block.take(place, axis=1), (place < 0).nonzero()[0]
-        block[:, loose] = self._entries(positions, loose)[:, : len(loose)]
-        return block
+        self.kernel.write(self.rows, self.slots[positions], packed, cache.lines, lines, self.workers)
+        astray, lines = (place != np.arange(len(place))).nonzero()[0], lines[:, None]
+        if len(astray):
+            cache.lines[lines, astray] = cache.lines[lines, place[astray]]
+        if len(loose := astray[place[astray] < 0]):
+            cache.lines[lines, loose] = self._entries(positions, loose)[:, : len(loose)]

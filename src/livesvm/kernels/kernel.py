@@ -1,6 +1,6 @@
 """A kernel with its settings, and the two things asked of it: a block of entries, and a weighted sum of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log10, sqrt
@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm._threads import Workers
+from livesvm.kernels import dense, sparse
 from livesvm.kernels.functions import KINDS, LOG2_E, Form
 from livesvm.kernels.linear import collapse, project
 from livesvm.kernels.panels import Sources, central_point, pack
 from livesvm.kernels.rows import Rows
-from livesvm.kernels.simd import VECTOR_BYTES
-from livesvm.kernels.sweep import Terms, new_block, sweep
+from livesvm.kernels.simd import VECTOR_BYTES, aligned
+from livesvm.kernels.sink import Sink
 
 OVERFLOW = "Kernel values overflow. Scale the features, or lower gamma or degree."
 _FUNCTION_COST = 16  # of one entry's exponential or power, in multiply-adds
 _ONE_OUTPUT = np.zeros(1, np.int64)
-_NO_SUMS = np.empty((0, 0))
-_NO_COLUMNS = np.empty(0, np.int32)
+_NONE = np.empty(0, np.int64)
 
 
 class Precision:
@@ -30,8 +30,12 @@ class Precision:
         self.like: np.ndarray = np.empty(0, dtype)
         self.rounding = float(np.finfo(dtype).eps)
         self.lanes = VECTOR_BYTES // self.like.itemsize
-        self.no_block: np.ndarray = np.empty((0, 0), dtype)
-        self.no_terms = Terms(self.no_block, np.empty(0, np.int64), np.empty((0, 0), np.int64))
+        nothing: np.ndarray = np.empty((0, 0), dtype)
+        self.no_sink = Sink(nothing, _NONE, nothing, _NONE, np.empty((0, 0), np.int64), np.empty((0, 0)))
+
+    def padded(self, count: int) -> int:
+        """`count`, rounded up to whole vectors."""
+        return -(-count // self.lanes) * self.lanes
 
 
 SINGLE, DOUBLE = Precision(np.float32), Precision(np.float64)
@@ -78,13 +82,16 @@ class Kernel:
 
     def block(self, rows: Rows, targets: np.ndarray, packed: Sources, workers: Workers) -> np.ndarray:
         """K(rows[targets], packed), with columns padded to whole vectors. Linear rows are centred."""
-        block, precision = new_block(len(targets), packed), SINGLE if packed.offsets.itemsize == 4 else DOUBLE
-
-        def fill(part: slice) -> None:
-            sweep(rows, targets[part], packed, self.form, precision.no_terms, _column_map(rows), block[part], _NO_SUMS)
-
-        workers.split(fill, len(targets), len(packed.slots) * entry_cost(rows))
+        block = aligned(len(targets) * len(packed.slots), packed.offsets).reshape(len(targets), len(packed.slots))
+        self.write(rows, targets, packed, block, np.arange(len(targets)), workers)
         return block
+
+    def write(
+        self, rows: Rows, targets: np.ndarray, packed: Sources, block: np.ndarray, lines: np.ndarray, workers: Workers
+    ) -> None:
+        """The same, into the start of block[lines]."""
+        rest = (SINGLE if block.itemsize == 4 else DOUBLE).no_sink[2:]
+        _sweep(rows, targets, packed, self.form, lambda part: Sink(block, lines[part], *rest), 0, workers)
 
     def expansion(self, rows: Rows, groups: Sequence[Group], outputs: int, precision: Precision) -> "Expansion":
         """The functions x ↦ Σ coef × K(x, source), ready to be evaluated many times."""
@@ -98,12 +105,29 @@ class Kernel:
 
 
 def entry_cost(rows: Rows) -> float:
-    """Roughly, in multiply-adds. A sparse entry costs about three dense ones."""
-    return _FUNCTION_COST + (3 * len(rows.values) / max(len(rows.spans), 1) if rows.is_sparse else rows.width)
+    """Roughly, in multiply-adds. A sparse entry costs about two dense ones."""
+    return _FUNCTION_COST + (2 * len(rows.values) / max(len(rows.spans), 1) if rows.is_sparse else rows.width)
 
 
-def _column_map(rows: Rows) -> np.ndarray:
-    return np.zeros(rows.width, np.int32) if rows.is_sparse else _NO_COLUMNS
+def _sweep(
+    rows: Rows,
+    index: np.ndarray,
+    sources: Sources,
+    form: Form,
+    sink: Callable[[slice], Sink],
+    terms: int,
+    workers: Workers,
+) -> None:
+    """Every kernel entry that the library uses comes from one of these loops."""
+    loop, grain = (sparse.sweep_sparse, sparse.GRAIN) if rows.is_sparse else (dense.sweep_dense, dense.GRAIN)
+    if rows.is_sparse and len(index) <= sparse.FEW and not sources.by_distance:
+        loop, grain = sparse.sweep_few, 1
+
+    def fill(part: slice, queue: np.ndarray) -> None:
+        scratch = [np.zeros(rows.width, np.int32)] if rows.is_sparse else []
+        loop(rows, index[part], sources, form, sink(part), queue, *scratch)
+
+    workers.share(fill, len(index), len(sources.slots) * (entry_cost(rows) + terms), grain)
 
 
 class LinearExpansion:
@@ -124,32 +148,23 @@ class LinearExpansion:
 
 class PanelExpansion:
     def __init__(self, kernel: Kernel, rows: Rows, groups: Sequence[Group], outputs: int, precision: Precision) -> None:
-        self._form, self._outputs, self._precision = kernel.form, outputs, precision
-        lanes = precision.lanes
-        n_panels = sum(-(-len(group.slots) // lanes) for group in groups)
-        index = np.full(n_panels * lanes, -1)
-        self._terms = Terms(
-            np.zeros((len(groups[0].outputs), len(index)), precision.like.dtype),
-            np.empty(n_panels, np.int64),
-            np.array([group.outputs for group in groups]),
-        )
-        panel = 0
-        for number, group in enumerate(groups):
-            filled = slice(panel * lanes, panel * lanes + len(group.slots))
-            index[filled], self._terms.coefs[:, filled] = group.slots, group.coefs
-            self._terms.groups[panel:] = number
-            panel += -(-len(group.slots) // lanes)
-        self.sources: Sources = pack(rows, index, self._form, precision.like)
+        self._form, self._outputs = kernel.form, outputs
+        sizes = [precision.padded(len(group.slots)) for group in groups]
+        index, start = np.empty(sum(sizes), np.int64), 0
+        coefs = np.zeros((len(groups[0].outputs), len(index)), precision.like.dtype)
+        panel_groups = np.empty(len(index) // precision.lanes, np.int64)
+        for number, (group, size) in enumerate(zip(groups, sizes, strict=True)):
+            stop = start + len(group.slots)
+            index[start:stop], index[stop : start + size], coefs[:, start:stop] = group.slots, -1, group.coefs
+            panel_groups[start // precision.lanes :] = number
+            start += size
+        self._sink = *precision.no_sink[:2], coefs, panel_groups, np.array([group.outputs for group in groups])
+        self._sources, self._terms = pack(rows, index, self._form, precision.like), len(coefs)
 
     def at(self, rows: Rows, index: np.ndarray, workers: Workers) -> np.ndarray:
         """Values at rows[index], of shape (len(index), outputs)."""
         out = np.zeros((len(index), self._outputs))
-        sources, no_block = self.sources, self._precision.no_block
-
-        def fill(part: slice) -> None:
-            sweep(rows, index[part], sources, self._form, self._terms, _column_map(rows), no_block, out[part])
-
-        workers.split(fill, len(index), len(sources.slots) * (entry_cost(rows) + len(self._terms.coefs)))
+        _sweep(rows, index, self._sources, self._form, lambda part: Sink(*self._sink, out[part]), self._terms, workers)
         return out
 
 

@@ -5,7 +5,7 @@ Offsets count elements from the start of a contiguous array and are not checked.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from livesvm._jit import jit
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64
-LONG = VECTOR_BYTES // 32  # as many as the registers hold
+LONG = 4  # vectors that go as one, so that a long chain of operations keeps the processor busy
 TAG_LIMIT = 4096  # `tagged` can number this many elements
 _INT32 = ir.IntType(32)
 
@@ -39,8 +39,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.floats)
 
 
-def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INT32, len(order)), order))
+def _shuffle(builder: Any, value: Any, order: Sequence[int], more: Any = None) -> Any:
+    places = ir.Constant(ir.VectorType(_INT32, len(order)), list(order))
+    return builder.shuffle_vector(value, value if more is None else more, places)
 
 
 def _repeat(builder: Any, scalar: Any, count: int) -> Any:
@@ -119,8 +120,18 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def load_long(_: Any, array: Any, offset: Any) -> Any:
-    """`LONG` vectors as one, so that a long chain of operations keeps the processor busy."""
     return _loading(array, Vector(array.dtype, LONG))
+
+
+@intrinsic
+def joined(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four vectors as one long one."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        low, high = (_shuffle(builder, args[at], range(2 * a.lanes), args[at + 1]) for at in (0, 2))
+        return _shuffle(builder, low, range(LONG * a.lanes), high)
+
+    return Vector(a.dtype, LONG)(a, b, c, d), emit
 
 
 @intrinsic
@@ -133,7 +144,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 def _fold(builder: Any, value: Any, combine: Callable[..., Any]) -> Any:
     while (half := value.type.count // 2) > 0:
-        low, high = (_shuffle(builder, value, list(range(start, start + half))) for start in (0, half))
+        low, high = (_shuffle(builder, value, range(start, start + half)) for start in (0, half))
         value = combine(builder, low, high)
     return builder.extract_element(value, _INT32(0))
 

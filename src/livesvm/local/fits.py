@@ -6,10 +6,12 @@ import numpy as np
 
 from livesvm._jit import jit
 from livesvm.cluster.distances import least_at, squared_distances
+from livesvm.kernels.dense import GRAIN, sweep_dense
 from livesvm.kernels.functions import Form
-from livesvm.kernels.panels import pack
+from livesvm.kernels.panels import Sources, pack
 from livesvm.kernels.rows import Rows
-from livesvm.kernels.sweep import Terms, new_block, sweep
+from livesvm.kernels.simd import aligned
+from livesvm.kernels.sink import Sink
 from livesvm.local.search import offer
 from livesvm.solver.dual import Dual
 from livesvm.solver.smo import solve_block
@@ -99,9 +101,16 @@ def _choose(
 
 
 @jit
-def fit_locally(queries: Rows, part: np.ndarray, history: History, recipe: Recipe, no_terms: Terms, fits: Fits) -> None:
+def _block(rows: Rows, index: np.ndarray, sources: Sources, form: Form, no_sink: Sink) -> np.ndarray:
+    block = aligned(len(index) * len(sources.slots), sources.offsets).reshape((len(index), len(sources.slots)))
+    sink = Sink(block, np.arange(len(index)), no_sink.coefs, no_sink.groups, no_sink.outputs, no_sink.sums)
+    sweep_dense(rows, index, sources, form, sink, np.array((0, GRAIN)))
+    return block
+
+
+@jit
+def fit_locally(queries: Rows, part: np.ndarray, history: History, recipe: Recipe, no_sink: Sink, fits: Fits) -> None:
     distances, pooled = np.empty(len(history.cluster)), np.empty(len(history.offers), np.bool_)
-    no_columns, no_sums = np.empty(0, np.int32), np.empty((0, 0))
     for query in part:
         squared_distances(
             queries.values[query * queries.width : (query + 1) * queries.width], history.columns, distances
@@ -117,9 +126,8 @@ def fit_locally(queries: Rows, part: np.ndarray, history: History, recipe: Recip
         slots, beta = fits.slots[query, :count], fits.coefs[query, :count]
 
         sources = pack(history.rows, slots, recipe.form, distances)
-        block, line = new_block(count, sources), new_block(1, sources)
-        sweep(history.rows, slots, sources, recipe.form, no_terms, no_columns, block, no_sums)
-        sweep(queries, np.full(1, query), sources, recipe.form, no_terms, no_columns, line, no_sums)
+        block = _block(history.rows, slots, sources, recipe.form, no_sink)
+        line = _block(queries, np.full(1, query), sources, recipe.form, no_sink)
 
         dual = Dual(beta, np.empty(count), np.empty(count), np.empty(count), recipe.epsilon)
         for at in range(count):

@@ -15,6 +15,8 @@ from livesvm.solver.problem import Problem, Setting
 from livesvm.store import Batch, Store
 from livesvm.store.totals import Ledger, Totals
 
+# One-class rows on the boundary are inliers. Rounding must not decide that, so the intercept leans to their side.
+LEAN = 0.25  # of tol
 _GAMMA_DRIFT = 1.25
 _WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
 _NONE = np.empty(0, np.int64)
@@ -67,7 +69,7 @@ class Machine:
 
     def drop(self, slots: np.ndarray, call: Call, still_counted: bool = False) -> None:
         """Remove rows: as if never seen, or only because the margin does not need them."""
-        self._withdraw(slots, call)
+        self._withdraw(slots, call, at_once=False)
         if still_counted:
             self.ledger = self.ledger._replace(discarded=self.ledger.discarded.plus(self._totals_of(slots)))
         self.store.remove(slots, call.undo)
@@ -124,14 +126,16 @@ class Machine:
             if problem.size == 0:
                 everyone = everyone or self.by_class(self._learners(self.store.held()))
                 joining[key] = gather(everyone, key)
-            elif restart or not changed.isdisjoint(key) or not problem.is_solved(epsilon, total, call.tol):
+            elif restart or not changed.isdisjoint(key) or not problem.is_solved(epsilon, total, self._problem_tol):
                 joining[key] = gather(arrived, key)
 
         def update(key: Key, setting: Setting) -> None:
-            problem = self.problems[key]
+            problem, rebound = self.problems[key], not repriced.isdisjoint(key)
+            if restart or rebound:
+                problem.dismiss(setting)
             if problem.size and restart:
                 problem.restart(self.terms(key, problem.slots, call)[0], setting)
-            if problem.size and not repriced.isdisjoint(key):
+            if problem.size and rebound:
                 problem.set_bounds(*self.terms(key, problem.slots, call)[1:], setting)
             if len(joining[key]):
                 problem.add(joining[key], *self.terms(key, joining[key], call), setting)
@@ -147,7 +151,7 @@ class Machine:
     def setting(self, workers: Workers, call: Call | None = None) -> Setting:
         """What the problems need to know. With no call, it serves only to evaluate them."""
         magnitude = self.kernel.magnitude(self.ledger.held.largest_norm)
-        rows = self.kernel, self.store.features.rows, self.store.norm, magnitude, self.tol
+        rows = self.kernel, self.store.features.rows, self.store.norm, magnitude, self._problem_tol
         if call is None:
             return Setting(*rows, 0, 0, workers, Undo(), lambda gap: None)
         cache_bytes = call.cache_bytes / max(len(self.problems), 1)
@@ -188,6 +192,10 @@ class Machine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Machine.from_state, (self.state(),)
 
+    @property
+    def _problem_tol(self) -> float:
+        return self.tol if self.kernel.zero_sum else (1 - LEAN) * self.tol
+
     def _learners(self, slots: np.ndarray) -> np.ndarray:
         store = self.store
         return slots[store.alive[slots] & ~store.waiting[slots] & (store.weight[slots] > 0)]
@@ -195,9 +203,13 @@ class Machine:
     def _totals_of(self, slots: np.ndarray) -> Totals:
         return Totals.of(self.store, slots, len(self.ledger.labels))
 
-    def _withdraw(self, slots: np.ndarray, call: Call) -> None:
+    def _withdraw(self, slots: np.ndarray, call: Call, at_once: bool = True) -> None:
+        """Take rows out of their problems: at once if their features are about to change."""
+
         def remove(key: Key, setting: Setting) -> None:
-            self.problems[key].remove(gather(leaving, key), setting)
+            self.problems[key].retire(gather(leaving, key), setting)
+            if at_once:
+                self.problems[key].dismiss(setting)
 
         call.undo.attributes(self)
         leaving = self.by_class(slots)
@@ -261,9 +273,9 @@ class Machine:
 
 
 def gather(by_class: dict[int, np.ndarray], key: Key) -> np.ndarray:
-    """The slots of the classes in `key`."""
+    """The slots of the classes in `key`, in order of arrival: with signs mixed, sums stay small and round less."""
     parts = [by_class[number] for number in key if number in by_class]
-    return parts[0] if len(parts) == 1 else np.concatenate([_NONE, *parts])
+    return parts[0] if len(parts) == 1 else np.sort(np.concatenate([_NONE, *parts]), kind="stable")
 
 
 def _require_below(numbers: np.ndarray, limit: int) -> None:

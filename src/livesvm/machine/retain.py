@@ -22,10 +22,7 @@ class Update(NamedTuple):
 
 def learn_within_policy(machine: Machine, batch: Batch, call: Call, put: Callable[[Batch, Call], object]) -> Update:
     """`put` stores a piece of the batch in the machine."""
-    count, step = len(batch.weight), None
-    if call.retention is not None:
-        call.retention.check(call.formulation.task)
-        step = call.retention.largest_batch()
+    count, step = len(batch.weight), None if call.retention is None else call.retention.largest_batch()
     if step is None or count <= step:
         if count:
             put(batch, call)
@@ -54,7 +51,6 @@ def settle_within_policy(machine: Machine, call: Call, prune: bool) -> Update:
         machine.settle(call)
         return Update(arrived, 0, 0)
 
-    policy.check(call.formulation.task)
     call.undo.attributes(machine)
     store, latest = machine.store, machine.ledger.latest.copy()
     np.maximum.at(latest, store.label[machine.pending], store.arrival[machine.pending] + 1.0)

@@ -8,8 +8,8 @@ import numpy as np
 
 from livesvm._threads import Workers
 from livesvm.kernels.kernel import DOUBLE, SINGLE, Expansion, Group
-from livesvm.kernels.rows import Matrix, rows_of
-from livesvm.machine.machine import Machine
+from livesvm.kernels.rows import Matrix, all_finite, rows_of
+from livesvm.machine.machine import LEAN, Machine
 
 _CHUNK = 2**22  # numbers held at once while predicting
 
@@ -25,8 +25,7 @@ class Solution:
     def intercepts(self) -> np.ndarray:
         if self._machine.kernel.zero_sum:
             return np.array([problem.intercept for problem in self._problems])
-        # One-class rows on the boundary are inliers. Rounding must not decide that, so lean within tol to their side.
-        return np.array([max(problem.intercept, problem.top + self._machine.tol / 4) for problem in self._problems])
+        return np.array([max(problem.intercept, problem.top + LEAN * self._machine.tol) for problem in self._problems])
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -78,6 +77,6 @@ class Solution:
             chunk = features.conform(X if X.shape[0] <= step else X[start : start + step])
             values = self.expansion.at(rows_of(chunk), np.arange(chunk.shape[0]), workers)
             values += self.intercepts
-            if not np.isfinite(values).all():
+            if not all_finite(values.reshape(-1)):
                 raise ValueError("Kernel values overflow on these rows. They are far larger than the training rows.")
             yield values

@@ -5,18 +5,33 @@ rows that are settled are visited only when the restless ones have come to rest.
 """
 
 from collections.abc import Callable
+from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from livesvm.kernels.gram import Gram
-from livesvm.solver.dual import Dual
+from livesvm.solver.dual import Dual, compare, move_within
 from livesvm.solver.smo import solve_block
-from livesvm.solver.survey import choose, extremes, rank
+from livesvm.solver.survey import Survey
 
-_LARGEST_BLOCK = 1024
+_BLOCK = 1024  # rows
 _STEPS_A_ROW = 100  # bounds the time of one block, so that Ctrl-C is heard
 _FIRST_REVIEW = 200  # rounds
 _NONE = np.empty(0, np.int64)
+
+
+class Moves(NamedTuple):
+    """The rows that a round moved, by how much, and whether each is now free."""
+
+    rows: np.ndarray
+    change: np.ndarray
+    is_free: np.ndarray
+
+    def liveliest(self, most: int) -> np.ndarray:
+        """The free rows that moved farthest."""
+        rows = self.rows[self.is_free]
+        return rows if len(rows) <= most else rows[np.abs(self.change[self.is_free]).argpartition(-most)[-most:]]
 
 
 class Descent:
@@ -28,58 +43,78 @@ class Descent:
         self.travel = 0.0  # Σ|Δβ| that went into the residuals, which bounds their rounding error
         self._rounds, self._whole_gap = 0, np.inf
 
-    def run(self, dual: Dual, goal: float) -> None:
-        """Return at a gap within `goal`, or when the steps are spent, or when progress stalls."""
-        self._descend(np.arange(len(dual.beta)), dual, goal, _Review(dual))
+    def run(self, dual: Dual, goal: float, start: np.ndarray | None = None) -> None:
+        """Return at a gap within `goal`, or when the steps are spent, or when progress stalls.
 
-    def _descend(self, positions: np.ndarray, dual: Dual, goal: float, review: "_Review | None") -> None:
-        size = len(positions)
-        working_set = max(self._gram.working_set, size // 16)
-        ranks, kept, last_round = np.empty(size, np.uint16), _NONE, self._rounds + 100 + size // 32
-        while self.steps < self._most_steps:
-            top, bottom, level, free = extremes(dual)
+        `start` is a β to set out from, which differs from dual.beta in a few rows.
+        """
+        self._descend(np.arange(len(dual.beta)), dual, goal, start, _Review(dual))
+
+    def _descend(
+        self, positions: np.ndarray, dual: Dual, goal: float, start: np.ndarray | None, review: "_Review | None"
+    ) -> None:
+        survey, last_round = Survey(self._gram, positions, dual), self._rounds + 100 + len(positions) // 32
+        moves = Moves(_NONE, np.empty(0), np.empty(0, bool))
+        while self.steps < self._most_steps or start is not None:
+            top, bottom, level, free = survey.extremes()
             gap = top - bottom
-            if not gap > goal or not np.isfinite(level):
-                return
-            if review is not None:
-                self._whole_gap = gap
-            self._report(self._whole_gap)
-            if self._rounds > last_round if review is None else review.stalled(self._rounds, gap):
-                return
+            if start is None:
+                if not gap > goal or not isfinite(level):
+                    return
+                if review is not None:
+                    self._whole_gap = gap
+                self._report(self._whole_gap)
+                if self._rounds > last_round if review is None else review.stalled(self._rounds, gap):
+                    return
 
-            restless = rank(dual, top, bottom, level, ranks)
-            neighbourhood = restless * 3 // 2 + 64
-            aim = max(0.95 * goal, 0.1 * gap)
-            if neighbourhood <= max(working_set, 0.4 * size) or size <= working_set:
-                chosen = choose(ranks, min(size, neighbourhood), _NONE, False)
-                if restless <= 2 * free + 2 or len(chosen) == size:
-                    aim = 0.95 * goal
+            # The residuals from before a move to `start` are the better guide to the rows that will end up free.
+            displaced = _NONE if start is None else (start != dual.beta).nonzero()[0]
+            restless = survey.rank(top, bottom, level, max(gap, goal))
+            chosen, aim = self._choose(survey, restless, free, moves, displaced, gap, goal)
+            part, part_start, start = survey.part(chosen), None if start is None else start[chosen], None
+            if is_nested := len(chosen) > _largest_block(free):
+                self._descend(positions[chosen], part, aim, part_start, None)
             else:
-                # Early on, the worst violators crowd together, and a spread of them teaches far more.
-                chosen = choose(ranks, working_set, kept, restless > 8 * max(free, 100))
+                self._solve_block(positions[chosen], part, level, aim, part_start)
 
-            part, rows = dual.part(chosen), positions[chosen]
-            if len(chosen) > _LARGEST_BLOCK:
-                self._descend(rows, part, aim, None)
-            else:
-                most = int(min(_STEPS_A_ROW * len(chosen), self._most_steps - self.steps))
-                self.steps += solve_block(self._gram.block(rows), part, level, aim, most)
-                self._rounds += 1
-
-            change = part.beta - dual.beta[chosen]
-            moved = change.nonzero()[0]
-            if len(moved) == 0:
+            rows, change, is_free, distance = compare(dual.beta, chosen, part)
+            if len(rows) == 0:
                 return
-            change, distance = change[moved], np.abs(change[moved])
-            dual.beta[chosen] = part.beta
-            np.subtract(dual.residual, self._gram.apply(positions, rows[moved], change), out=dual.residual)
-            self.travel += distance.sum()
+            survey.take_over(chosen, part, rows, change, has_residuals=is_nested)
+            moves, self.travel = Moves(rows, change, is_free), self.travel + distance
 
-            # Free rows are the partners that violators need, so the liveliest stay for the next round.
-            is_free = ((part.lower < part.beta) & (part.beta < part.upper) & (part.beta != 0))[moved]
-            kept = chosen[moved[is_free]]
-            if len(kept) > working_set // 2:
-                kept = kept[np.argsort(distance[is_free], kind="stable")[-(working_set // 2) :]]
+    def _choose(
+        self, survey: Survey, restless: int, free: int, moves: Moves, displaced: np.ndarray, gap: float, goal: float
+    ) -> tuple[np.ndarray, float]:
+        """The rows to work on next, and the gap to bring them to."""
+        size, neighbourhood = len(survey.positions), restless * 3 // 2 + 64 + len(displaced)
+        count, aim = max(self._gram.working_set, size // 16), max(0.95 * goal, 0.1 * gap)
+        is_calm = restless <= 2 * free + 2
+        if neighbourhood <= max(count, 0.4 * size, is_calm * _largest_block(free)) or size <= count:
+            chosen = survey.choose(min(size, neighbourhood), displaced, False)
+            return chosen, 0.95 * goal if is_calm or len(chosen) == size else aim
+        if is_calm and free > _BLOCK:
+            # With many free rows, larger sets converge faster, and rows left at the edge of the goal soon slip back.
+            count, aim = max(count, min(free // 3, 2 * _BLOCK)), max(0.5 * goal, 0.1 * gap)
+        elif self._rounds == 0 and free == 0:
+            count //= 3  # the first round from cold moves few rows, however many it has
+        # Free rows are the partners that violators need, so the liveliest stay for another round.
+        kept = displaced if len(displaced) else moves.liveliest(count // 2)
+        # Early on, the worst violators crowd together, and a spread of them teaches far more.
+        return survey.choose(count, kept, restless > 8 * max(free, 100)), aim
+
+    def _solve_block(self, rows: np.ndarray, part: Dual, level: float, aim: float, start: np.ndarray | None) -> None:
+        block = self._gram.block(rows)
+        if start is not None:
+            move_within(block, part, start)
+        most = int(min(_STEPS_A_ROW * len(rows), self._most_steps - self.steps))
+        self.steps += solve_block(block, part, level, aim, most)
+        self._rounds += 1
+
+
+def _largest_block(free: int) -> int:
+    """A larger block repays its entries only if most of its rows will move."""
+    return max(_BLOCK, 2 * min(free, _BLOCK))
 
 
 class _Review:

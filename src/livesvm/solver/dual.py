@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livesvm._jit import jit_inline
+from livesvm._jit import jit, jit_inline
 
 BLOCKED = 1e37  # stands for infinity, whose bits could not carry an index
 SNAP = 1e-11  # a coefficient this near a bound, relative to the sums that made it, is at the bound
@@ -25,7 +25,13 @@ class Dual(NamedTuple):
 
     def part(self, index: np.ndarray) -> "Dual":
         """A copy of some rows: the problem that is left when the others stand still."""
-        return Dual(self.beta[index], self.residual[index], self.lower[index], self.upper[index], self.epsilon)
+        return Dual(
+            self.beta.take(index),
+            self.residual.take(index),
+            self.lower.take(index),
+            self.upper.take(index),
+            self.epsilon,
+        )
 
 
 @jit_inline
@@ -46,3 +52,30 @@ def stops(beta: float, lower: float, upper: float) -> tuple[float, float]:
 def moved(beta: float, change: float, stop: float) -> float:
     """β + change, or `stop` if only rounding keeps them apart."""
     return stop if abs(stop - beta) - abs(change) <= SNAP * (abs(beta) + abs(stop)) else beta + change
+
+
+@jit_inline
+def is_free(dual: Dual, row: int) -> bool:
+    return (dual.lower[row] < dual.beta[row]) & (dual.beta[row] < dual.upper[row]) & (dual.beta[row] != 0)
+
+
+@jit
+def move_within(block: np.ndarray, dual: Dual, beta: np.ndarray) -> None:
+    """Move to `beta` and keep the residuals true, where `block` is all of K."""
+    for row in range(len(beta)):
+        change, dual.beta[row] = beta[row] - dual.beta[row], beta[row]
+        if change != 0:
+            for other in range(np.uintp(len(beta))):
+                dual.residual[other] -= change * block[row, other]
+
+
+@jit
+def compare(beta: np.ndarray, chosen: np.ndarray, part: Dual) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """How `part` differs from beta[chosen]: the rows that moved, by how much, whether each is free, and Σ|Δβ|."""
+    moved, change, free = np.empty(len(chosen), np.int64), np.empty(len(chosen)), np.empty(len(chosen), np.bool_)
+    count, distance = 0, 0.0
+    for at, row in enumerate(chosen):
+        moved[count], change[count], free[count] = row, part.beta[at] - beta[row], is_free(part, at)
+        distance += abs(change[count])
+        count += change[count] != 0
+    return moved[:count], change[:count], free[:count], distance

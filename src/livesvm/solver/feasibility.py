@@ -5,8 +5,8 @@ import numpy as np
 from livesvm.solver.dual import SNAP, Dual
 
 
-def restore_sum(dual: Dual, beta: np.ndarray, total: float, barred: np.ndarray) -> float:
-    """Move the most willing entries of `beta`, other than `barred`, until it sums to `total`.
+def restore_sum(dual: Dual, beta: np.ndarray, total: float) -> float:
+    """Move the most willing entries of `beta` until it sums to `total`.
 
     Returns the sum reached, which falls short only if the bounds leave no room.
     """
@@ -18,7 +18,7 @@ def restore_sum(dual: Dual, beta: np.ndarray, total: float, barred: np.ndarray) 
     reluctance = dual.residual * -sign
     if dual.epsilon:
         reluctance += np.where(beta * sign >= 0, dual.epsilon, -dual.epsilon)
-    reluctance[beta == bound] = reluctance[barred] = np.inf
+    reluctance[beta == bound] = np.inf
 
     count, missing = 4, abs(missing)
     while True:

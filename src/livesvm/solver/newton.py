@@ -6,13 +6,8 @@ bound on the way leaves the Cholesky factor, and the step is taken again on the 
 
 import numpy as np
 
-from livesvm._jit import jit, jit_inline, jit_sums
-from livesvm.solver.dual import Dual, moved, stops
-
-
-@jit_inline
-def _is_free(dual: Dual, row: int) -> bool:
-    return dual.lower[row] < dual.beta[row] < dual.upper[row] and dual.beta[row] != 0
+from livesvm._jit import jit, jit_sums
+from livesvm.solver.dual import Dual, is_free, move_within, moved, stops
 
 
 @jit
@@ -20,7 +15,7 @@ def newton_cost(dual: Dual) -> int:
     """The time of `newton`, in units of one row of one SMO step."""
     free = 0
     for row in range(len(dual.beta)):
-        free += _is_free(dual, row)
+        free += is_free(dual, row)
     return free * free * (free // 16 + 40)
 
 
@@ -82,17 +77,17 @@ def _direction(factor: np.ndarray, count: int, slope: np.ndarray, step: np.ndarr
 @jit
 def newton(block: np.ndarray, dual: Dual) -> None:
     """Move the free coefficients toward their joint optimum, and keep dual.residual in step."""
-    beta, residual = dual.beta, dual.residual
+    beta, residual = dual.beta.copy(), dual.residual
     free, count, largest = np.empty(len(beta), np.int64), 0, 0.0
     for row in range(len(beta)):
-        if _is_free(dual, row):
+        if is_free(dual, row):
             free[count], count, largest = row, count + 1, max(largest, block[row, row])
     factor = np.empty((count, count))
     ridge = largest * (2e-6 if block.itemsize == 4 else 1e-13)
     if not (_factorise(block, free[:count], ridge, factor) or _factorise(block, free[:count], 100 * ridge, factor)):
         return
 
-    slope, step, scratch, before = np.empty(count), np.empty(count), np.empty(count), beta.copy()
+    slope, step, scratch, before = np.empty(count), np.empty(count), np.empty(count), dual.beta
     for at in range(count):
         slope[at] = residual[free[at]] - (dual.epsilon if beta[free[at]] > 0 else -dual.epsilon)
     while count > 1:
@@ -115,9 +110,4 @@ def newton(block: np.ndarray, dual: Dual) -> None:
         for at in range(count):
             source = at + (at >= blocker)
             free[at], slope[at] = free[source], slope[source] * (1.0 - length)
-
-    for row in range(len(beta)):
-        change = beta[row] - before[row]
-        if change != 0:
-            for other in range(np.uintp(len(beta))):
-                residual[other] -= change * block[row, other]
+    move_within(block, dual, beta)

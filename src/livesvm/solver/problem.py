@@ -18,6 +18,8 @@ from livesvm.solver.survey import extremes
 
 _BETA, _RESIDUAL, _LOWER, _UPPER, _TARGET = range(5)
 _NONE = np.empty(0, np.int64)
+_FEW = 32  # rows
+_SINGLE_MAGNITUDE = {"rbf": 1e15, "sigmoid": 100}
 
 
 class Setting(NamedTuple):
@@ -40,6 +42,7 @@ class Problem:
 
     Kernel entries are float32 where `tol` allows it. `_doubt` bounds the rounding that has reached the
     residuals; when it nears `tol`, a sample of them is checked in float64, and all are renewed if need be.
+    The goal leaves room for the `_error` that was found, so that the true gap is within `tol` too.
     """
 
     def __init__(self) -> None:
@@ -48,8 +51,9 @@ class Problem:
         self.steps = 0  # of the last solve
         self._slots = np.empty(0, np.int64)
         self._table = np.empty((5, 0))
+        self._retired = _NONE  # positions
         self.top, self.bottom, self.intercept, self.free = -np.inf, np.inf, 0.0, 0
-        self._largest_bound = self._doubt = 0.0
+        self._largest_bound = self._doubt = self._error = 0.0
         self._needs_double_sums = False
         self._support: tuple[np.ndarray, np.ndarray] | None = None
         self._expansion: Expansion | None = None
@@ -80,9 +84,8 @@ class Problem:
         return float(self.epsilon * np.abs(self.beta).sum() - self.beta @ (self.targets + self.residual) / 2)
 
     def is_solved(self, epsilon: float, total: float, tol: float) -> bool:
-        return (
-            self.top - self.bottom <= tol and self._doubt <= tol / 2 and (epsilon, total) == (self.epsilon, self.total)
-        )
+        unchanged = (epsilon, total) == (self.epsilon, self.total) and len(self._retired) == 0
+        return unchanged and self.gap <= self._goal(tol) and self._doubt <= tol / 2
 
     def sum_precision(self, setting: Setting) -> Precision:
         """What is needed to evaluate the whole of Kβ, as a prediction does."""
@@ -121,17 +124,29 @@ class Problem:
         if self.free == 0 or not np.isfinite(level):
             self._survey()
 
-    def remove(self, slots: np.ndarray, setting: Setting) -> None:
-        """Take out those of `slots` that are here. Their features must still be in place."""
+    def retire(self, slots: np.ndarray, setting: Setting) -> None:
+        """Those of `slots` that are here leave at the next `solve` or `dismiss`, and need their features till then.
+
+        A few rows can leave in the course of solving, which saves a pass over all the residuals.
+        """
         gone = (self.slots == slots[0] if len(slots) == 1 else np.isin(self.slots, slots)).nonzero()[0]
         if len(gone) == 0:
             return
         self._begin(setting)
+        setting.undo.items(self._table, (slice(_LOWER, _TARGET), gone))
+        self._table[_LOWER:_TARGET, gone] = 0.0
+        self._retired = np.union1d(self._retired, gone) if len(self._retired) else gone
+        if len(self._retired) > min(_FEW, self.size // 8):
+            self.dismiss(setting)
+
+    def dismiss(self, setting: Setting) -> None:
+        """Take out the retired rows now."""
+        gone = self._retired
+        if len(gone) == 0:
+            return
+        self._begin(setting)
         if self.beta[gone].any():
-            beta = self.beta.copy()
-            beta[gone] = 0.0
-            self.total = restore_sum(self._dual(), beta, self.total, gone)
-            self._move(beta, setting)
+            self._move(self._feasible(self.total), setting)
         size = self.size - len(gone)
         staying = np.ones(len(gone), bool)
         staying[gone[gone >= size] - size] = False
@@ -144,7 +159,7 @@ class Problem:
             array[..., holes] = array[..., fillers]
         if self._table[_BETA, holes].any():
             self._expansion = self._support = None  # order decides rounding, which a loaded copy must share
-        self.size, self._doubt = size, self._doubt if size else 0.0
+        self.size, self._retired, self._doubt = size, _NONE, self._doubt if size else 0.0
         self._survey()
 
     def set_bounds(self, lower: np.ndarray, upper: np.ndarray, setting: Setting) -> None:
@@ -156,7 +171,7 @@ class Problem:
         self.beta[:] *= factor
         self.residual[:] = self.targets + factor * (self.residual - self.targets)
         self._doubt *= factor
-        self.total = restore_sum(self._dual(), beta, factor * self.total, _NONE)
+        self.total = restore_sum(self._dual(), beta, factor * self.total)
         same = np.abs(beta - self.beta) <= 1e-14 * np.abs(beta)
         self.beta[same] = beta[same]
         self._move(beta, setting)
@@ -180,20 +195,24 @@ class Problem:
         """Reach a gap within tol, unless the steps run out or progress stalls."""
         self._begin(setting)
         self.steps = 0
-        if (epsilon, total) != (self.epsilon, self.total):
-            self.epsilon, beta = epsilon, self.beta.copy()
-            self.total = restore_sum(self._dual(), beta, total, _NONE)
-            self._move(beta, setting)
-            self._survey()
         precision = self._move_precision(setting)
+        if (epsilon, total) != (self.epsilon, self.total) or (len(self._retired) and self.beta[self._retired].any()):
+            self.epsilon = epsilon
+            start = self._feasible(total)
+            if np.count_nonzero(start != self.beta) <= 2 * _FEW:
+                self._descend(setting, precision, start)
+            else:
+                self._move(start, setting)
+                self._survey()
+        self.dismiss(setting)
         for attempt in range(4):
-            if self.gap > setting.tol:
+            if self.gap > self._goal(setting.tol):
                 self._descend(setting, precision)
-            stalled = self.gap > setting.tol
+            stalled = self.gap > self._goal(setting.tol)
             trusted = self._doubt <= setting.tol / 2 or self._audit(setting)
-            if (trusted and not stalled) or (stalled and trusted and precision is DOUBLE):
+            if trusted and (self.gap <= self._goal(setting.tol) or (stalled and precision is DOUBLE)):
                 break
-            if stalled or attempt > 0:
+            if stalled or (attempt > 0 and not trusted):
                 precision = DOUBLE
 
     def state(self) -> dict[str, Any]:
@@ -206,6 +225,7 @@ class Problem:
             "intercept": self.intercept,
             "largest_bound": self._largest_bound,
             "doubt": self._doubt,
+            "error": self._error,
             "needs_double_sums": self._needs_double_sums,
         }
 
@@ -221,7 +241,7 @@ class Problem:
             int(state["steps"]),
         )
         problem._largest_bound, problem._doubt = float(state["largest_bound"]), float(state["doubt"])
-        problem._needs_double_sums = bool(state["needs_double_sums"])
+        problem._error, problem._needs_double_sums = float(state["error"]), bool(state["needs_double_sums"])
         problem._survey()
         problem.intercept = float(state["intercept"])
         return problem
@@ -244,24 +264,28 @@ class Problem:
         table = self._table[:, start : self.size]
         return Dual(table[_BETA], table[_RESIDUAL], table[_LOWER], table[_UPPER], self.epsilon)
 
+    def _goal(self, tol: float) -> float:
+        return max(0.97 * tol - 2 * self._error, 0.4 * tol)
+
     def _survey(self) -> None:
         self.top, self.bottom, self.intercept, self.free = extremes(self._dual())
         if not np.isfinite(self.intercept):
             raise ValueError(OVERFLOW)
 
     def _move_precision(self, setting: Setting) -> Precision:
-        """Only RBF entries are bounded, so only their error in float32 is known in advance."""
-        in_range = setting.kernel.name == "rbf" and setting.magnitude < 1e15 and self._largest_bound > 1e-12
+        """Only where entries are bounded is their error in float32 known in advance."""
+        in_range = setting.magnitude < _SINGLE_MAGNITUDE.get(setting.kernel.name, 0) and self._largest_bound > 1e-12
         return SINGLE if in_range and 32 * SINGLE.rounding * max(self._largest_bound, 1.0) < setting.tol else DOUBLE
 
     def _gram(self, setting: Setting, precision: Precision) -> Gram:
         gram = Gram(setting.kernel, setting.rows, self.slots, precision, setting.workers)
-        lines = CachedGram.lines_worth_keeping(gram, len(self._slots), setting.cache_bytes)
+        length = precision.padded(len(self._slots))
+        lines = CachedGram.lines_worth_keeping(gram, length, setting.cache_bytes)
         if lines == 0:
             self._cache = None
             return gram
         if self._cache is None or (len(self._cache.lines), self._cache.lines.dtype) != (lines, precision.like.dtype):
-            self._cache = ColumnCache(lines, len(self._slots), precision.like.dtype)
+            self._cache = ColumnCache(lines, length, precision.like.dtype)
         return CachedGram(gram, self._cache)
 
     def _expand(self, setting: Setting, precision: Precision) -> Expansion:
@@ -269,6 +293,13 @@ class Problem:
 
     def _add_doubt(self, travel: float, setting: Setting, precision: Precision) -> None:
         self._doubt += travel * setting.magnitude * precision.rounding + abs(self.intercept) * DOUBLE.rounding
+
+    def _feasible(self, total: float) -> np.ndarray:
+        """A β that is zero on the retired rows, and sums to `total` if it can. The caller must move to it."""
+        beta = self.beta.copy()
+        beta[self._retired] = 0.0
+        self.total = restore_sum(self._dual(), beta, total)
+        return beta
 
     def _move(self, beta: np.ndarray, setting: Setting) -> None:
         self._begin_moving(setting)
@@ -279,10 +310,10 @@ class Problem:
             self.beta[:] = beta
             self._add_doubt(np.abs(change).sum(), setting, precision)
 
-    def _descend(self, setting: Setting, precision: Precision) -> None:
+    def _descend(self, setting: Setting, precision: Precision, start: np.ndarray | None = None) -> None:
         self._begin_moving(setting)
         descent = Descent(self._gram(setting, precision), setting.most_steps - self.steps, setting.report)
-        descent.run(self._dual(), setting.tol)
+        descent.run(self._dual(), self._goal(setting.tol), start)
         self.steps += descent.steps
         self._survey()
         self._add_doubt(descent.travel, setting, precision)
@@ -293,6 +324,7 @@ class Problem:
             self.targets - self._expand(setting, precision).at(setting.rows, self.slots, setting.workers)[:, 0]
         )
         self._survey()
+        self._error = 0.0
         self._doubt = 0.0 if precision is DOUBLE else np.abs(self.beta).sum() * setting.magnitude * precision.rounding
 
     def _audit(self, setting: Setting) -> bool:
@@ -306,6 +338,7 @@ class Problem:
         exact = outputs(DOUBLE)
         self._doubt = float(np.abs(self.targets[sample] - exact - self.residual[sample]).max())
         if self._doubt <= setting.tol / 4:
+            self._error = max(self._error, self._doubt)
             return True
         single = self._move_precision(setting) is SINGLE
         self._needs_double_sums = single and bool(np.abs(outputs(SINGLE) - exact).max() > setting.tol / 8)

@@ -3,12 +3,51 @@
 import numpy as np
 
 from livesvm._jit import jit, jit_inline, jit_sums
-from livesvm.solver.dual import Dual, slopes
+from livesvm.kernels.gram import Gram
+from livesvm.solver.dual import Dual, is_free, slopes
 
 # Rows are ranked by how far they violate, on a signed log scale: 16 ranks an octave over 32 octaves.
 _RANKS_A_SIGN = 512
 _RANKS = 2 * _RANKS_A_SIGN
 _RANK_SHIFT = 52 - 4
+
+
+class Survey:
+    """Some rows of a problem, at `positions` in its kernel matrix, while the others stand still."""
+
+    def __init__(self, gram: Gram, positions: np.ndarray, dual: Dual) -> None:
+        self._gram, self.positions, self._dual = gram, positions, dual
+        self._ranks = np.empty(len(positions), np.uint16)
+
+    def extremes(self) -> tuple[float, float, float, int]:
+        return extremes(self._dual)
+
+    def rank(self, top: float, bottom: float, level: float, scale: float) -> int:
+        """Rank the rows by violations of about `scale`. Returns how many are restless: free, or beyond `level`."""
+        return _rank(self._dual, top, bottom, level, scale, self._ranks)
+
+    def choose(self, count: int, kept: np.ndarray, any_violator: bool) -> np.ndarray:
+        """The rows in `kept` and the highest ranks from each side, `count` in all. Ties are spread evenly.
+
+        With `any_violator`, all violators but the worst on each side tie.
+        """
+        return _choose(self._ranks, count, kept, any_violator)
+
+    def part(self, chosen: np.ndarray) -> Dual:
+        return self._dual.part(chosen)
+
+    def take_over(
+        self, chosen: np.ndarray, part: Dual, moved: np.ndarray, change: np.ndarray, has_residuals: bool
+    ) -> None:
+        """Adopt the β of a solved part, and its residuals if it kept them true. Correct all the other residuals."""
+        beta, residual = self._dual[:2]
+        beta[chosen] = part.beta
+        others: np.ndarray | slice = slice(None)
+        if has_residuals:
+            is_other = np.ones(len(beta), bool)
+            residual[chosen], is_other[chosen] = part.residual, False
+            others = is_other.nonzero()[0]
+        residual[others] -= self._gram.apply(self.positions[others], self.positions[moved], change)
 
 
 @jit_inline
@@ -28,12 +67,10 @@ def extremes(dual: Dual) -> tuple[float, float, float, int]:
     top, bottom = _in_order(_bits(-np.inf)), _in_order(_bits(np.inf))
     free_sum, free, overflow = 0.0, 0, 0.0
     for row in range(np.uintp(len(dual.beta))):
-        beta, lower, upper = dual.beta[row], dual.lower[row], dual.upper[row]
-        up, down = slopes(beta, dual.residual[row], lower, upper, dual.epsilon)
+        up, down = slopes(dual.beta[row], dual.residual[row], dual.lower[row], dual.upper[row], dual.epsilon)
         top, bottom = max(top, _in_order(_bits(up))), min(bottom, _in_order(_bits(down)))
-        is_free = (lower < beta) & (beta < upper) & (beta != 0)
-        free_sum += up if is_free else 0.0
-        free += is_free
+        free_sum += up if is_free(dual, row) else 0.0
+        free += is_free(dual, row)
         overflow += dual.residual[row] * 0.0
     high, low = np.int64(_in_order(top)).view(np.float64), np.int64(_in_order(bottom)).view(np.float64)
     if free > 0:
@@ -46,12 +83,9 @@ def extremes(dual: Dual) -> tuple[float, float, float, int]:
 
 
 @jit_sums
-def rank(dual: Dual, top: float, bottom: float, level: float, ranks: np.ndarray) -> int:
-    """Rank the rows that want to rise from 0, and those that want to fall from `_RANKS`.
-
-    Returns how many are restless: free, or on the wrong side of `level`.
-    """
-    least = (_bits(top - bottom) >> _RANK_SHIFT) - _RANKS_A_SIGN * 5 // 8  # 20 octaves under the gap
+def _rank(dual: Dual, top: float, bottom: float, level: float, scale: float, ranks: np.ndarray) -> int:
+    """Rows that want to rise are ranked from 0, and those that want to fall from `_RANKS`."""
+    least = (_bits(scale) >> _RANK_SHIFT) - _RANKS_A_SIGN * 5 // 8  # 20 octaves under it
     restless = 0
     for row in range(np.uintp(len(dual.beta))):
         up, down = slopes(dual.beta[row], dual.residual[row], dual.lower[row], dual.upper[row], dual.epsilon)
@@ -65,11 +99,7 @@ def rank(dual: Dual, top: float, bottom: float, level: float, ranks: np.ndarray)
 
 
 @jit
-def choose(ranks: np.ndarray, count: int, kept: np.ndarray, any_violator: bool) -> np.ndarray:
-    """The rows in `kept` and the highest ranks from each side, `count` in all. Ties are spread evenly.
-
-    With `any_violator`, all violators but the worst on each side tie.
-    """
+def _choose(ranks: np.ndarray, count: int, kept: np.ndarray, any_violator: bool) -> np.ndarray:
     if any_violator:
         for row in range(np.uintp(len(ranks))):
             place = ranks[row]

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from livesvm._jit import jit
+from livesvm._jit import jit_sums
 from livesvm.store.store import Store
 
 
@@ -79,7 +79,7 @@ class Ledger(NamedTuple):
         return cls(np.array(state["labels"]), Totals(**state["held"]), Totals(**state["discarded"]), state["latest"])
 
 
-@jit
+@jit_sums
 def _add_up(
     slots: np.ndarray,
     labels: np.ndarray,
@@ -91,11 +91,14 @@ def _add_up(
 ) -> tuple[float, float, float, float]:
     weight = moment = spread = largest = 0.0
     for slot in slots:
-        by_class[labels[slot]] += weights[slot]
-        weight += weights[slot]
-        moment += weights[slot] * means[slot]
-        largest = max(largest, norms[slot] if weights[slot] > 0 else 0.0)
+        row = np.uintp(slot)
+        by_class[np.uintp(labels[row])] += weights[row]
+        weight += weights[row]
+        moment += weights[row] * means[row]
+        if norms[row] > largest and weights[row] > 0:
+            largest = norms[row]
     mean = moment / weight if weight > 0 else 0.0
     for slot in slots:
-        spread += weights[slot] * (variances[slot] + (means[slot] - mean) ** 2)
+        row = np.uintp(slot)
+        spread += weights[row] * (variances[row] + (means[row] - mean) ** 2)
     return weight, mean, spread, largest
