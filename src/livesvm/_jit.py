@@ -19,10 +19,10 @@ def _compiled_sources_digest() -> str:
 _DIGEST = _compiled_sources_digest()[:8]
 
 
-def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def _compile(function: Callable[..., Any], nogil: bool = True, **options: Any) -> Callable[..., Any]:
     # Numba names cache files after the function and misses edits to a callee in another file.
     function.__qualname__ += f"_{_DIGEST}"
-    decorate = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    decorate = partial(numba.njit, nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)
     try:
         return decorate(cache=True)(function)
     except RuntimeError:  # nowhere to write a cache
@@ -34,9 +34,17 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, fastmath=False)
 
 
-def jit_sums(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit_brief(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a call that is over before a waiting thread could wake: it keeps the GIL."""
+    return _compile(function, nogil=False, fastmath=False)
+
+
+def jit_sums(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
     """For a loop that allocates nothing: its sums may be reordered. NaN and infinity keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"}, forceinline=True, _nrt=False)
+    return _compile(function, nogil, fastmath={"reassoc", "contract", "nsz"}, forceinline=True, _nrt=False)
+
+
+jit_brief_sums = partial(jit_sums, nogil=False)
 
 
 def jit_inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,7 +23,7 @@ class ColumnCache:
         self._line_of = np.full(length, -1)
         self._owner = np.full(n_lines, -1)
         self._last_used = np.zeros(n_lines, np.int64)
-        self._known = 0  # every line in use is filled this far
+        self._is_new = np.ones(length, bool)  # the lines in use have no entry for this position yet
 
     def lacks(self, columns: np.ndarray) -> np.ndarray:
         return self._line_of[columns] < 0
@@ -44,12 +44,12 @@ class ColumnCache:
 
     def extend(self, size: int, entries: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
         """Lengthen the columns to `size` rows. `entries` gives the block between two sets of positions."""
-        used = np.flatnonzero(self._owner >= 0)
-        for start in range(0, len(used) if self._known < size else 0, 512):
-            part = used[start : start + 512]
-            block = entries(self._owner[part], np.arange(self._known, size))
-            self.lines[part, self._known : size] = block[:, : size - self._known]
-        self._known = size
+        used, new = (self._owner >= 0).nonzero()[0], self._is_new[:size].nonzero()[0]
+        step = 1 + 2**21 // max(len(new), 1)
+        for start in range(0, len(used) if len(new) else 0, step):
+            part = used[start : start + step]
+            self.lines[part[:, None], new] = entries(self._owner[part], new)[:, : len(new)]
+        self._is_new[new] = False
 
     def remove(self, gone: np.ndarray, holes: np.ndarray, fillers: np.ndarray, size: int) -> None:
         """Follow a removal of the positions `gone`, after which `fillers` moved into `holes`."""
@@ -57,19 +57,17 @@ class ColumnCache:
         self._owner[freed[freed >= 0]], self._last_used[freed[freed >= 0]] = -1, 0
         moved = self._line_of[holes] = self._line_of[fillers]
         self._owner[moved[moved >= 0]] = holes[moved >= 0]
-        self.place[holes] = self.place[fillers]
+        self.place[holes], self._is_new[holes] = self.place[fillers], self._is_new[fillers]
+        self._is_new[size:] = True
         self._line_of[size:] = self.place[size:] = -1
         used = np.flatnonzero(self._owner >= 0)[:, None]
         self.lines[used, holes] = self.lines[used, fillers]
-        self._known = min(self._known, size, holes[fillers >= self._known].min(initial=size))
 
-    def combine(self, lines: np.ndarray, coefs: np.ndarray, workers: Workers) -> np.ndarray:
-        """Σ coefs[j] × (the column in lines[j])."""
-        out = np.zeros(self._known)
+    def combine(self, lines: np.ndarray, coefs: np.ndarray, out: np.ndarray, workers: Workers) -> None:
+        """Add Σ coefs[j] × (the column in lines[j]) to `out`."""
         workers.split(
             lambda part: _combine(self.lines, lines, coefs, part.start, out[part]), len(out), len(lines) * _READ_COST
         )
-        return out
 
     def read(self, positions: np.ndarray, among_new: np.ndarray, width: int, workers: Workers) -> np.ndarray:
         """The square block on `positions`, padded to `width`, given the block among those that have no line."""

@@ -5,7 +5,7 @@ import numpy as np
 from livesvm._threads import Workers
 from livesvm.kernels.cache import ColumnCache
 from livesvm.kernels.kernel import Kernel, Precision, entry_cost
-from livesvm.kernels.rows import Rows
+from livesvm.kernels.rows import Rows, take
 
 _WORTH_CACHING = 200  # multiply-adds an entry
 
@@ -16,20 +16,20 @@ class Gram:
     working_set = 640
 
     def __init__(self, kernel: Kernel, rows: Rows, slots: np.ndarray, precision: Precision, workers: Workers) -> None:
-        self.kernel, self.rows, self.slots, self.precision, self.workers = (kernel, rows, slots, precision, workers)
+        self.kernel, self.rows, self.slots, self.precision, self.workers = kernel, rows, slots, precision, workers
 
     def block(self, positions: np.ndarray) -> np.ndarray:
         """The square block on `positions`, with columns padded to whole vectors."""
         return self._entries(positions, positions)
 
-    def apply(self, targets: np.ndarray | slice, sources: np.ndarray, coefs: np.ndarray) -> np.ndarray:
-        """K[targets, sources] @ coefs."""
-        expansion = self.kernel.sum_of_columns(self.rows, self.slots[sources], coefs, self.precision)
-        return expansion.at(self.rows, self.slots[targets], self.workers)[:, 0]
+    def apply(self, targets: np.ndarray, sources: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
+        """Add K[targets, sources] @ coefs to `out`."""
+        expansion = self.kernel.sum_of_columns(self.rows, take(self.slots, sources), coefs, self.precision)
+        expansion.add_to(out.reshape(-1, 1), self.rows, take(self.slots, targets), self.workers)
 
     def _entries(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        packed = self.kernel.pack(self.rows, self.slots[sources], self.precision)
-        return self.kernel.block(self.rows, self.slots[targets], packed, self.workers)
+        packed = self.kernel.pack(self.rows, take(self.slots, sources), self.precision)
+        return self.kernel.block(self.rows, take(self.slots, targets), packed, self.workers)
 
 
 class CachedGram(Gram):
@@ -63,12 +63,12 @@ class CachedGram(Gram):
         among_new = super().block(new) if len(new) else self.precision.no_sink.block
         return cache.read(positions, among_new, self.precision.padded(len(positions)), self.workers)
 
-    def apply(self, targets: np.ndarray | slice, sources: np.ndarray, coefs: np.ndarray) -> np.ndarray:
+    def apply(self, targets: np.ndarray, sources: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
         total, step = np.zeros(len(self.slots)), min(len(self._cache.lines), 512)
         for start in range(0, len(sources), step):
             lines = self._cache.fetch(sources[start : start + step], self._write)
-            total += self._cache.combine(lines, coefs[start : start + step], self.workers)
-        return total[targets]
+            self._cache.combine(lines, coefs[start : start + step], total, self.workers)
+        out += total[targets]
 
     def _write(self, positions: np.ndarray, lines: np.ndarray) -> None:
         """Dense rows stay packed between calls. The few that have come since are computed apart."""

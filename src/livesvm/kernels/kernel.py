@@ -83,18 +83,16 @@ class Kernel:
     def block(self, rows: Rows, targets: np.ndarray, packed: Sources, workers: Workers) -> np.ndarray:
         """K(rows[targets], packed), with columns padded to whole vectors. Linear rows are centred."""
         block = aligned(len(targets) * len(packed.slots), packed.offsets).reshape(len(targets), len(packed.slots))
-        self.write(rows, targets, packed, block, np.arange(len(targets)), workers)
+        _sweep(rows, targets, packed, self.form, lambda part: _into(block[part], _NONE), 0, workers)
         return block
 
     def write(
         self, rows: Rows, targets: np.ndarray, packed: Sources, block: np.ndarray, lines: np.ndarray, workers: Workers
     ) -> None:
         """The same, into the start of block[lines]."""
-        rest = (SINGLE if block.itemsize == 4 else DOUBLE).no_sink[2:]
-        _sweep(rows, targets, packed, self.form, lambda part: Sink(block, lines[part], *rest), 0, workers)
+        _sweep(rows, targets, packed, self.form, lambda part: _into(block, lines[part]), 0, workers)
 
     def expansion(self, rows: Rows, groups: Sequence[Group], outputs: int, precision: Precision) -> "Expansion":
-        """The functions x ↦ Σ coef × K(x, source), ready to be evaluated many times."""
         if self.name == "linear":
             return LinearExpansion(self, rows, groups, outputs)
         return PanelExpansion(self, rows, groups, outputs, precision)
@@ -107,6 +105,10 @@ class Kernel:
 def entry_cost(rows: Rows) -> float:
     """Roughly, in multiply-adds. A sparse entry costs about two dense ones."""
     return _FUNCTION_COST + (2 * len(rows.values) / max(len(rows.spans), 1) if rows.is_sparse else rows.width)
+
+
+def _into(block: np.ndarray, lines: np.ndarray) -> Sink:
+    return Sink(block, lines, *(SINGLE if block.itemsize == 4 else DOUBLE).no_sink[2:])
 
 
 def _sweep(
@@ -130,25 +132,37 @@ def _sweep(
     workers.share(fill, len(index), len(sources.slots) * (entry_cost(rows) + terms), grain)
 
 
-class LinearExpansion:
+class Expansion:
+    """The functions x ↦ Σ coef × K(x, source), ready to be evaluated many times."""
+
+    outputs: int
+
+    def at(self, rows: Rows, index: np.ndarray, workers: Workers) -> np.ndarray:
+        """Values at rows[index], of shape (len(index), outputs)."""
+        self.add_to(out := np.zeros((len(index), self.outputs)), rows, index, workers)
+        return out
+
+    def add_to(self, out: np.ndarray, rows: Rows, index: np.ndarray, workers: Workers) -> None:
+        raise NotImplementedError
+
+
+class LinearExpansion(Expansion):
     def __init__(self, kernel: Kernel, rows: Rows, groups: Sequence[Group], outputs: int) -> None:
-        self.weights = np.zeros((outputs, rows.width))
+        self.outputs, self.weights = outputs, np.zeros((outputs, rows.width))
         # Centring keeps a huge common offset from multiplying the rounding error in the coefficients' sum.
         near = max((group.slots for group in groups), key=len)
         centre = central_point(rows, near if kernel.zero_sum and not rows.is_sparse else near[:0])
         for group in groups:
             collapse(rows, group.slots, np.ascontiguousarray(group.coefs), group.outputs, centre, self.weights)
 
-    def at(self, rows: Rows, index: np.ndarray, workers: Workers) -> np.ndarray:
-        out = np.empty((len(index), len(self.weights)))
+    def add_to(self, out: np.ndarray, rows: Rows, index: np.ndarray, workers: Workers) -> None:
         cost = 16 * entry_cost(rows) * len(self.weights)  # bound by memory, not arithmetic
         workers.split(lambda part: project(rows, index[part], self.weights, out[part]), len(index), cost)
-        return out
 
 
-class PanelExpansion:
+class PanelExpansion(Expansion):
     def __init__(self, kernel: Kernel, rows: Rows, groups: Sequence[Group], outputs: int, precision: Precision) -> None:
-        self._form, self._outputs = kernel.form, outputs
+        self._form, self.outputs = kernel.form, outputs
         sizes = [precision.padded(len(group.slots)) for group in groups]
         index, start = np.empty(sum(sizes), np.int64), 0
         coefs = np.zeros((len(groups[0].outputs), len(index)), precision.like.dtype)
@@ -161,11 +175,5 @@ class PanelExpansion:
         self._sink = *precision.no_sink[:2], coefs, panel_groups, np.array([group.outputs for group in groups])
         self._sources, self._terms = pack(rows, index, self._form, precision.like), len(coefs)
 
-    def at(self, rows: Rows, index: np.ndarray, workers: Workers) -> np.ndarray:
-        """Values at rows[index], of shape (len(index), outputs)."""
-        out = np.zeros((len(index), self._outputs))
+    def add_to(self, out: np.ndarray, rows: Rows, index: np.ndarray, workers: Workers) -> None:
         _sweep(rows, index, self._sources, self._form, lambda part: Sink(*self._sink, out[part]), self._terms, workers)
-        return out
-
-
-Expansion = LinearExpansion | PanelExpansion

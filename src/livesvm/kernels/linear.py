@@ -26,7 +26,7 @@ def collapse(
 
 @jit_sums
 def project(rows: Rows, index: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """out = rows[index] @ weights.T"""
+    """Add rows[index] @ weights.T to `out`."""
     for position, row in enumerate(index):
         for output in range(len(weights)):
             product = 0.0
@@ -36,4 +36,4 @@ def project(rows: Rows, index: np.ndarray, weights: np.ndarray, out: np.ndarray)
             else:
                 for feature in range(np.uintp(rows.width)):
                     product += rows.values[np.uintp(row * rows.width) + feature] * weights[output, feature]
-            out[position, output] = product
+            out[position, output] += product

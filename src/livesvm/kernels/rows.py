@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from livesvm._jit import jit, jit_sums
+from livesvm._jit import jit, jit_brief, jit_sums
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix | sparse.csr_array
 
@@ -59,3 +59,12 @@ def all_finite(values: np.ndarray) -> bool:
     for at in range(np.uintp(len(values))):
         zero += values[at] * 0.0
     return zero == 0
+
+
+@jit_brief
+def take(values: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """values[index], unchecked. NumPy's would hand over the GIL, which is dear while class pairs run side by side."""
+    taken = np.empty(len(index), values.dtype)
+    for at in range(np.uintp(len(index))):
+        taken[at] = values[np.uintp(index[at])]
+    return taken

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from livesvm._jit import jit
+from livesvm._jit import jit_brief
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64
@@ -191,7 +191,7 @@ def add_to_exponent(_: Any, vector: Any, counts: Any) -> Any:
     return vector(vector, vector), emit
 
 
-@jit
+@jit_brief
 def aligned(size: int, like: np.ndarray) -> np.ndarray:
     """An unfilled array of `like`'s type that starts on a cache line: a load across two costs double."""
     spare = np.empty(size + 16, like.dtype)

@@ -13,7 +13,7 @@ from livesvm.kernels.simd import lanes, load, splat, store, total
 
 
 class Sink(NamedTuple):
-    """With no `coefs`, target i's entries go to block[lines[i]].
+    """With no `coefs`, target i's entries go to block[lines[i]], or with no `lines` to block[i].
 
     Otherwise the entries of panel p, times coefs[t], add to sums[i, outputs[groups[p], t]].
     """
@@ -49,9 +49,13 @@ def pour(values: np.ndarray, across: int, along: int, tile: Tile, sink: Sink) ->
     step, coefs = lanes(values), sink.coefs
     across, along, first = across * step, along * step, tile.panel * step
     for target in range(0 if len(coefs) else tile.targets):
-        line = sink.lines[np.uintp(tile.target + target)] * sink.block.shape[1] + first
+        line = sink.lines[np.uintp(tile.target + target)] if len(sink.lines) else tile.target + target
         for panel in range(tile.panels):
-            store(sink.block, line + panel * step, load(values, target * across + panel * along))
+            store(
+                sink.block,
+                line * sink.block.shape[1] + first + panel * step,
+                load(values, target * across + panel * along),
+            )
     for term in range(len(coefs)):
         a = b = c = d = splat(0.0, values)
         for panel in range(tile.panels):

@@ -103,7 +103,7 @@ def _choose(
 @jit
 def _block(rows: Rows, index: np.ndarray, sources: Sources, form: Form, no_sink: Sink) -> np.ndarray:
     block = aligned(len(index) * len(sources.slots), sources.offsets).reshape((len(index), len(sources.slots)))
-    sink = Sink(block, np.arange(len(index)), no_sink.coefs, no_sink.groups, no_sink.outputs, no_sink.sums)
+    sink = Sink(block, no_sink.lines, no_sink.coefs, no_sink.groups, no_sink.outputs, no_sink.sums)
     sweep_dense(rows, index, sources, form, sink, np.array((0, GRAIN)))
     return block
 

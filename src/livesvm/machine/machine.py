@@ -7,7 +7,7 @@ import numpy as np
 
 from livesvm._threads import Workers
 from livesvm._undo import Undo
-from livesvm.kernels.kernel import Kernel
+from livesvm.kernels.kernel import Expansion, Kernel
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Key, Terms
@@ -38,6 +38,7 @@ class Machine:
         self.policy: str | None = None  # the name of the retention policy, and what it asked to remember
         self.memory: dict[str, Any] = {}
         self.pending = _NONE  # slots that will join their problems at the next `settle`
+        self.joint_expansion: tuple[list[Any], Expansion] | None = None  # valid while the supports are these very ones
         self._must_recount = self._must_rebound = self._must_restart = False
 
     @property
@@ -259,7 +260,7 @@ class Machine:
         if gamma == "auto":
             gamma = 1 / width
         elif gamma == "scale":
-            gamma = 1 / (width * totals.variance) if totals.variance > 1e-290 else 1.0
+            gamma = totals.scale_gamma(width)
             if self.gamma_rule == "scale" and 1 / _GAMMA_DRIFT <= self.kernel.gamma / gamma <= _GAMMA_DRIFT:
                 gamma = self.kernel.gamma
         kernel = Kernel(call.kernel, float(gamma), call.coef0, call.degree, call.formulation.task != "one-class")

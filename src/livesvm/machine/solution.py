@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from operator import is_
 
 import numpy as np
 
@@ -63,11 +64,15 @@ class Solution:
 
     @cached_property
     def expansion(self) -> Expansion:
-        setting = self._machine.setting(Workers(1))
+        machine, setting = self._machine, self._machine.setting(Workers(1))
         if len(self._problems) == 1:
             return self._problems[0].expansion(setting)
-        precision = SINGLE if all(each.sum_precision(setting) is SINGLE for each in self._problems) else DOUBLE
-        return setting.kernel.expansion(setting.rows, self.groups, len(self._problems), precision)
+        supports, joint = [problem.support() for problem in self._problems], machine.joint_expansion
+        if joint is None or len(joint[0]) != len(supports) or not all(map(is_, joint[0], supports)):
+            precision = SINGLE if all(each.sum_precision(setting) is SINGLE for each in self._problems) else DOUBLE
+            joint = supports, setting.kernel.expansion(setting.rows, self.groups, len(supports), precision)
+            machine.joint_expansion = joint
+        return joint[1]
 
     def decisions(self, X: Matrix, workers: Workers) -> Iterator[np.ndarray]:
         """Each problem's decision values, a chunk of rows at a time."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm.kernels.gram import Gram
+from livesvm.kernels.rows import take
 from livesvm.solver.dual import Dual, compare, move_within
 from livesvm.solver.smo import solve_block
 from livesvm.solver.survey import Survey
@@ -75,7 +76,7 @@ class Descent:
             if is_nested := len(chosen) > _largest_block(free):
                 self._descend(positions[chosen], part, aim, part_start, None)
             else:
-                self._solve_block(positions[chosen], part, level, aim, part_start)
+                self._solve_block(take(positions, chosen), part, level, aim, part_start)
 
             rows, change, is_free, distance = compare(dual.beta, chosen, part)
             if len(rows) == 0:

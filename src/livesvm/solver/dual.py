@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livesvm._jit import jit, jit_inline
+from livesvm._jit import jit_brief, jit_inline
+from livesvm.kernels.rows import take
 
 BLOCKED = 1e37  # stands for infinity, whose bits could not carry an index
 SNAP = 1e-11  # a coefficient this near a bound, relative to the sums that made it, is at the bound
@@ -25,13 +26,8 @@ class Dual(NamedTuple):
 
     def part(self, index: np.ndarray) -> "Dual":
         """A copy of some rows: the problem that is left when the others stand still."""
-        return Dual(
-            self.beta.take(index),
-            self.residual.take(index),
-            self.lower.take(index),
-            self.upper.take(index),
-            self.epsilon,
-        )
+        beta, residual, lower, upper, epsilon = self
+        return Dual(take(beta, index), take(residual, index), take(lower, index), take(upper, index), epsilon)
 
 
 @jit_inline
@@ -59,7 +55,7 @@ def is_free(dual: Dual, row: int) -> bool:
     return (dual.lower[row] < dual.beta[row]) & (dual.beta[row] < dual.upper[row]) & (dual.beta[row] != 0)
 
 
-@jit
+@jit_brief
 def move_within(block: np.ndarray, dual: Dual, beta: np.ndarray) -> None:
     """Move to `beta` and keep the residuals true, where `block` is all of K."""
     for row in range(len(beta)):
@@ -69,7 +65,7 @@ def move_within(block: np.ndarray, dual: Dual, beta: np.ndarray) -> None:
                 dual.residual[other] -= change * block[row, other]
 
 
-@jit
+@jit_brief
 def compare(beta: np.ndarray, chosen: np.ndarray, part: Dual) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """How `part` differs from beta[chosen]: the rows that moved, by how much, whether each is free, and Σ|Δβ|."""
     moved, change, free = np.empty(len(chosen), np.int64), np.empty(len(chosen)), np.empty(len(chosen), np.bool_)

@@ -14,12 +14,13 @@ from livesvm.kernels.rows import Rows
 from livesvm.solver.descent import Descent
 from livesvm.solver.dual import Dual
 from livesvm.solver.feasibility import follow_bounds, restore_sum
+from livesvm.solver.rounding import Rounding
 from livesvm.solver.survey import extremes
+from livesvm.store.features import room_for
 
 _BETA, _RESIDUAL, _LOWER, _UPPER, _TARGET = range(5)
 _NONE = np.empty(0, np.int64)
 _FEW = 32  # rows
-_SINGLE_MAGNITUDE = {"rbf": 1e15, "sigmoid": 100}
 
 
 class Setting(NamedTuple):
@@ -38,12 +39,7 @@ class Setting(NamedTuple):
 
 
 class Problem:
-    """Rows are known by their slots in `Setting.rows`. Each change keeps the residuals true; `solve` does the rest.
-
-    Kernel entries are float32 where `tol` allows it. `_doubt` bounds the rounding that has reached the
-    residuals; when it nears `tol`, a sample of them is checked in float64, and all are renewed if need be.
-    The goal leaves room for the `_error` that was found, so that the true gap is within `tol` too.
-    """
+    """Rows are known by their slots in `Setting.rows`. Each change keeps the residuals true; `solve` does the rest."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -53,8 +49,7 @@ class Problem:
         self._table = np.empty((5, 0))
         self._retired = _NONE  # positions
         self.top, self.bottom, self.intercept, self.free = -np.inf, np.inf, 0.0, 0
-        self._largest_bound = self._doubt = self._error = 0.0
-        self._needs_double_sums = False
+        self._rounding = Rounding()
         self._support: tuple[np.ndarray, np.ndarray] | None = None
         self._expansion: Expansion | None = None
         self._cache: ColumnCache | None = None
@@ -85,11 +80,11 @@ class Problem:
 
     def is_solved(self, epsilon: float, total: float, tol: float) -> bool:
         unchanged = (epsilon, total) == (self.epsilon, self.total) and len(self._retired) == 0
-        return unchanged and self.gap <= self._goal(tol) and self._doubt <= tol / 2
+        return unchanged and self.top - self.bottom <= self._rounding.goal(tol) and self._rounding.is_trusted(tol)
 
     def sum_precision(self, setting: Setting) -> Precision:
         """What is needed to evaluate the whole of Kβ, as a prediction does."""
-        return DOUBLE if self._needs_double_sums else self._move_precision(setting)
+        return DOUBLE if self._rounding.needs_double_sums else self._move_precision(setting)
 
     def support(self) -> tuple[np.ndarray, np.ndarray]:
         """The slots and coefficients of the rows with β ≠ 0."""
@@ -114,11 +109,12 @@ class Problem:
             residual = targets - self.expansion(setting).at(setting.rows, slots, setting.workers)[:, 0]
         start, stop = self.size, self.size + len(slots)
         if stop > len(self._slots):
-            self._reserve(stop + max(stop // 8, start // 2, 16))
+            self._reserve(stop)
         self._slots[start:stop], self.size = slots, stop
         new = self._table[:, start:stop]
         new[_BETA], new[_RESIDUAL], new[_LOWER], new[_UPPER], new[_TARGET] = 0.0, residual, lower, upper, targets
-        self._largest_bound = max(self._largest_bound, float((upper - lower).max()))
+        if (bound := float((upper - lower).max())) > self._rounding.largest_bound:
+            self._rounding = self._rounding._replace(largest_bound=bound)
         top, bottom, level, _ = extremes(self._dual(start))
         self.top, self.bottom = max(self.top, top), min(self.bottom, bottom)
         if self.free == 0 or not np.isfinite(level):
@@ -159,7 +155,7 @@ class Problem:
             array[..., holes] = array[..., fillers]
         if self._table[_BETA, holes].any():
             self._expansion = self._support = None  # order decides rounding, which a loaded copy must share
-        self.size, self._retired, self._doubt = size, _NONE, self._doubt if size else 0.0
+        self.size, self._retired, self._rounding = size, _NONE, self._rounding if size else Rounding()
         self._survey()
 
     def set_bounds(self, lower: np.ndarray, upper: np.ndarray, setting: Setting) -> None:
@@ -167,10 +163,10 @@ class Problem:
         factor, beta = follow_bounds(self._dual(), lower, upper)
         setting.undo.items(self._table, (slice(_TARGET), slice(self.size)))
         self._table[_LOWER, : self.size], self._table[_UPPER, : self.size] = lower, upper
-        self._largest_bound = float((upper - lower).max(initial=0.0))
         self.beta[:] *= factor
         self.residual[:] = self.targets + factor * (self.residual - self.targets)
-        self._doubt *= factor
+        largest = float((upper - lower).max(initial=0.0))
+        self._rounding = self._rounding._replace(largest_bound=largest, doubt=factor * self._rounding.doubt)
         self.total = restore_sum(self._dual(), beta, factor * self.total)
         same = np.abs(beta - self.beta) <= 1e-14 * np.abs(beta)
         self.beta[same] = beta[same]
@@ -182,7 +178,7 @@ class Problem:
         self._begin(setting)
         setting.undo.items(self._table, (_TARGET, slice(self.size)))
         self.targets[:] = targets
-        self._cache, self._needs_double_sums = None, False
+        self._cache, self._rounding = None, Rounding(self._rounding.largest_bound)
         self._refresh(setting, self._move_precision(setting))
 
     def renumber(self, new_slot_of: np.ndarray, setting: Setting) -> None:
@@ -206,42 +202,28 @@ class Problem:
                 self._survey()
         self.dismiss(setting)
         for attempt in range(4):
-            if self.gap > self._goal(setting.tol):
+            if self.gap > self._rounding.goal(setting.tol):
                 self._descend(setting, precision)
-            stalled = self.gap > self._goal(setting.tol)
-            trusted = self._doubt <= setting.tol / 2 or self._audit(setting)
-            if trusted and (self.gap <= self._goal(setting.tol) or (stalled and precision is DOUBLE)):
+            stalled = self.gap > self._rounding.goal(setting.tol)
+            trusted = self._rounding.is_trusted(setting.tol) or self._audit(setting)
+            if trusted and (self.gap <= self._rounding.goal(setting.tol) or (stalled and precision is DOUBLE)):
                 break
             if stalled or (attempt > 0 and not trusted):
                 precision = DOUBLE
 
     def state(self) -> dict[str, Any]:
         """Everything but the slots, whose numbers belong to the store."""
-        return {
-            "table": self._table[:, : self.size],
-            "epsilon": self.epsilon,
-            "total": self.total,
-            "steps": self.steps,
-            "intercept": self.intercept,
-            "largest_bound": self._largest_bound,
-            "doubt": self._doubt,
-            "error": self._error,
-            "needs_double_sums": self._needs_double_sums,
-        }
+        scalars = {name: getattr(self, name) for name in ("epsilon", "total", "steps", "intercept")}
+        return {"table": self._table[:, : self.size], **scalars, **self._rounding._asdict()}
 
     @classmethod
     def from_state(cls, slots: np.ndarray, state: dict[str, Any]) -> "Problem":
         problem = cls()
-        problem._reserve(len(slots) + len(slots) // 8 + 16)
-        problem.size = len(slots)
+        problem._reserve(len(slots))
+        problem.size, problem.steps = len(slots), int(state["steps"])
         problem.slots[:], problem._table[:, : problem.size] = slots, state["table"].reshape(5, len(slots))
-        problem.epsilon, problem.total, problem.steps = (
-            float(state["epsilon"]),
-            float(state["total"]),
-            int(state["steps"]),
-        )
-        problem._largest_bound, problem._doubt = float(state["largest_bound"]), float(state["doubt"])
-        problem._error, problem._needs_double_sums = float(state["error"]), bool(state["needs_double_sums"])
+        problem.epsilon, problem.total = float(state["epsilon"]), float(state["total"])
+        problem._rounding = Rounding(*(type(blank)(state[name]) for name, blank in Rounding()._asdict().items()))
         problem._survey()
         problem.intercept = float(state["intercept"])
         return problem
@@ -255,7 +237,8 @@ class Problem:
         setting.undo.items(self._table, (slice(_LOWER), slice(self.size)))
         self._expansion = self._support = None
 
-    def _reserve(self, capacity: int) -> None:
+    def _reserve(self, needed: int) -> None:
+        capacity = room_for(self.size, needed)
         slots, table = np.empty(capacity, np.int64), np.empty((5, capacity))
         slots[: self.size], table[:, : self.size] = self.slots, self._table[:, : self.size]
         self._slots, self._table, self._cache = slots, table, None
@@ -264,18 +247,13 @@ class Problem:
         table = self._table[:, start : self.size]
         return Dual(table[_BETA], table[_RESIDUAL], table[_LOWER], table[_UPPER], self.epsilon)
 
-    def _goal(self, tol: float) -> float:
-        return max(0.97 * tol - 2 * self._error, 0.4 * tol)
-
     def _survey(self) -> None:
         self.top, self.bottom, self.intercept, self.free = extremes(self._dual())
         if not np.isfinite(self.intercept):
             raise ValueError(OVERFLOW)
 
     def _move_precision(self, setting: Setting) -> Precision:
-        """Only where entries are bounded is their error in float32 known in advance."""
-        in_range = setting.magnitude < _SINGLE_MAGNITUDE.get(setting.kernel.name, 0) and self._largest_bound > 1e-12
-        return SINGLE if in_range and 32 * SINGLE.rounding * max(self._largest_bound, 1.0) < setting.tol else DOUBLE
+        return self._rounding.of_moves(setting.kernel.name, setting.magnitude, setting.tol)
 
     def _gram(self, setting: Setting, precision: Precision) -> Gram:
         gram = Gram(setting.kernel, setting.rows, self.slots, precision, setting.workers)
@@ -292,7 +270,7 @@ class Problem:
         return setting.kernel.sum_of_columns(setting.rows, *self.support(), precision)
 
     def _add_doubt(self, travel: float, setting: Setting, precision: Precision) -> None:
-        self._doubt += travel * setting.magnitude * precision.rounding + abs(self.intercept) * DOUBLE.rounding
+        self._rounding = self._rounding.after(travel, setting.magnitude, precision, self.intercept)
 
     def _feasible(self, total: float) -> np.ndarray:
         """A β that is zero on the retired rows, and sums to `total` if it can. The caller must move to it."""
@@ -306,41 +284,39 @@ class Problem:
         moved = (beta != self.beta).nonzero()[0]
         if len(moved):
             change, precision = beta[moved] - self.beta[moved], self._move_precision(setting)
-            self.residual[:] -= self._gram(setting, precision).apply(slice(None), moved, change)
+            self._gram(setting, precision).apply(np.arange(self.size), moved, -change, self.residual)
             self.beta[:] = beta
             self._add_doubt(np.abs(change).sum(), setting, precision)
 
     def _descend(self, setting: Setting, precision: Precision, start: np.ndarray | None = None) -> None:
         self._begin_moving(setting)
         descent = Descent(self._gram(setting, precision), setting.most_steps - self.steps, setting.report)
-        descent.run(self._dual(), self._goal(setting.tol), start)
+        descent.run(self._dual(), self._rounding.goal(setting.tol), start)
         self.steps += descent.steps
         self._survey()
         self._add_doubt(descent.travel, setting, precision)
 
+    def _outputs(self, slots: np.ndarray, setting: Setting, precision: Precision) -> np.ndarray:
+        return self._expand(setting, precision).at(setting.rows, slots, setting.workers)[:, 0]
+
     def _refresh(self, setting: Setting, precision: Precision) -> None:
         self._begin_moving(setting)
-        self.residual[:] = (
-            self.targets - self._expand(setting, precision).at(setting.rows, self.slots, setting.workers)[:, 0]
-        )
+        self.residual[:] = self.targets - self._outputs(self.slots, setting, precision)
         self._survey()
-        self._error = 0.0
-        self._doubt = 0.0 if precision is DOUBLE else np.abs(self.beta).sum() * setting.magnitude * precision.rounding
+        self._rounding = self._rounding._replace(doubt=0.0, error=0.0)
+        if precision is SINGLE:
+            self._add_doubt(np.abs(self.beta).sum(), setting, precision)
 
     def _audit(self, setting: Setting) -> bool:
         """Check a spread of residuals, and those of the farthest rows. Renew them all if they are off."""
         spread = np.arange(0, self.size, 1 + self.size // 24)
         sample = np.concatenate((spread, np.argpartition(setting.norms[self.slots], -min(8, self.size))[-8:]))
-
-        def outputs(precision: Precision) -> np.ndarray:
-            return self._expand(setting, precision).at(setting.rows, self.slots[sample], setting.workers)[:, 0]
-
-        exact = outputs(DOUBLE)
-        self._doubt = float(np.abs(self.targets[sample] - exact - self.residual[sample]).max())
-        if self._doubt <= setting.tol / 4:
-            self._error = max(self._error, self._doubt)
+        exact = self._outputs(self.slots[sample], setting, DOUBLE)
+        error = float(np.abs(self.targets[sample] - exact - self.residual[sample]).max())
+        if error <= setting.tol / 4:
+            self._rounding = self._rounding._replace(doubt=error, error=max(self._rounding.error, error))
             return True
-        single = self._move_precision(setting) is SINGLE
-        self._needs_double_sums = single and bool(np.abs(outputs(SINGLE) - exact).max() > setting.tol / 8)
+        rough = self._outputs(self.slots[sample], setting, self._move_precision(setting))
+        self._rounding = self._rounding._replace(needs_double_sums=bool(np.abs(rough - exact).max() > setting.tol / 8))
         self._refresh(setting, DOUBLE)
         return False

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from livesvm._jit import jit, jit_inline, jit_sums
+from livesvm._jit import jit_brief, jit_brief_sums, jit_inline
 from livesvm.kernels.gram import Gram
+from livesvm.kernels.rows import take
 from livesvm.solver.dual import Dual, is_free, slopes
 
 # Rows are ranked by how far they violate, on a signed log scale: 16 ranks an octave over 32 octaves.
@@ -41,13 +42,19 @@ class Survey:
     ) -> None:
         """Adopt the β of a solved part, and its residuals if it kept them true. Correct all the other residuals."""
         beta, residual = self._dual[:2]
-        beta[chosen] = part.beta
-        others: np.ndarray | slice = slice(None)
-        if has_residuals:
-            is_other = np.ones(len(beta), bool)
-            residual[chosen], is_other[chosen] = part.residual, False
-            others = is_other.nonzero()[0]
-        residual[others] -= self._gram.apply(self.positions[others], self.positions[moved], change)
+        _put(beta, chosen, part.beta)
+        if not has_residuals:
+            return self._gram.apply(self.positions, take(self.positions, moved), -change, residual)
+        is_other = np.ones(len(beta), bool)
+        residual[chosen], is_other[chosen] = part.residual, False
+        self._gram.apply(self.positions[is_other], self.positions[moved], -change, others := residual[is_other])
+        residual[is_other] = others
+
+
+@jit_brief
+def _put(array: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
+    for at, row in enumerate(index):
+        array[row] = values[at]
 
 
 @jit_inline
@@ -61,7 +68,7 @@ def _bits(value: float) -> int:
     return np.float64(value).view(np.int64)  # type: ignore[return-value]
 
 
-@jit_sums
+@jit_brief_sums
 def extremes(dual: Dual) -> tuple[float, float, float, int]:
     """max(up), min(down), the intercept, and the number of free rows. The intercept is NaN after an overflow."""
     top, bottom = _in_order(_bits(-np.inf)), _in_order(_bits(np.inf))
@@ -82,7 +89,7 @@ def extremes(dual: Dual) -> tuple[float, float, float, int]:
     return high, low, level + overflow, free
 
 
-@jit_sums
+@jit_brief_sums
 def _rank(dual: Dual, top: float, bottom: float, level: float, scale: float, ranks: np.ndarray) -> int:
     """Rows that want to rise are ranked from 0, and those that want to fall from `_RANKS`."""
     least = (_bits(scale) >> _RANK_SHIFT) - _RANKS_A_SIGN * 5 // 8  # 20 octaves under it
@@ -98,7 +105,7 @@ def _rank(dual: Dual, top: float, bottom: float, level: float, scale: float, ran
     return restless
 
 
-@jit
+@jit_brief
 def _choose(ranks: np.ndarray, count: int, kept: np.ndarray, any_violator: bool) -> np.ndarray:
     if any_violator:
         for row in range(np.uintp(len(ranks))):

@@ -8,11 +8,16 @@ from livesvm._undo import Undo
 from livesvm.kernels.rows import Matrix, Rows, rows_of
 
 
+def room_for(used: int, needed: int) -> int:
+    """A length with some to spare, so that growing row by row seldom copies."""
+    return needed + max(needed // 8, used // 2, 16)
+
+
 def with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
-    """`array`, or a longer copy of its first `used` entries, with space for `needed` and some to spare."""
+    """`array`, or a longer copy of its first `used` entries, with space for `needed`."""
     if needed <= len(array):
         return array
-    longer = np.empty((needed + max(needed // 8, used // 2, 16), *array.shape[1:]), array.dtype)
+    longer = np.empty((room_for(used, needed), *array.shape[1:]), array.dtype)
     longer[:used] = array[:used]
     return longer
 
@@ -48,7 +53,7 @@ class SparseFeatures:
     """Entries are only ever appended. A slot points at its own, so a row can be replaced by a longer one."""
 
     def __init__(self, width: int) -> None:
-        self._values, self._columns, self._spans = (np.empty(0), np.empty(0, np.int32), np.empty((0, 2), np.int64))
+        self._values, self._columns, self._spans = np.empty(0), np.empty(0, np.int32), np.empty((0, 2), np.int64)
         self._width, self._size = width, 0
         self._entries = self._abandoned = 0
         self._publish()
@@ -82,7 +87,7 @@ class SparseFeatures:
     def _write(self, slots: np.ndarray | slice, X: Matrix) -> None:
         new = rows_of(self.conform(X))
         start, stop = self._entries, self._entries + len(new.values)
-        self._values, self._columns = (with_room(self._values, start, stop), with_room(self._columns, start, stop))
+        self._values, self._columns = with_room(self._values, start, stop), with_room(self._columns, start, stop)
         self._values[start:stop], self._columns[start:stop] = new.values, new.columns
         self._spans[slots], self._entries = new.spans + start, stop
         self._publish()
@@ -106,6 +111,6 @@ def describe(rows: Rows, slots: np.ndarray, means: np.ndarray, variances: np.nda
         spread = (rows.width - (stop - start)) * mean * mean
         for entry in range(np.uintp(start), np.uintp(stop)):
             spread += (rows.values[entry] - mean) ** 2
-        means[slot], variances[slot], norms[slot] = (mean, spread / rows.width, spread + rows.width * mean * mean)
+        means[slot], variances[slot], norms[slot] = mean, spread / rows.width, spread + rows.width * mean * mean
         finite &= norms[slot] < 1e290
     return finite

@@ -18,14 +18,16 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, store: Store, slots: np.ndarray, n_classes: int) -> "Totals":
         by_class = np.zeros(n_classes)
-        return cls(
-            by_class, *_add_up(slots, store.label, store.weight, store.mean, store.variance, store.norm, by_class)
-        )
+        sums = _add_up(slots, store.label, store.weight, store.mean, store.variance, store.norm, by_class)
+        return cls(by_class, *sums)
 
     @property
     def variance(self) -> float:
         variance = self.spread / self.weight if self.weight else 0.0
         return variance if variance > (1e-14 * self.mean) ** 2 else 0.0
+
+    def scale_gamma(self, width: int) -> float:
+        return 1 / (width * self.variance) if self.variance > 1e-290 else 1.0
 
     def plus(self, other: "Totals") -> "Totals":
         """Totals are never subtracted: one huge row would leave only its rounding error behind."""

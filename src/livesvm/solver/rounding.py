@@ -1,0 +1,35 @@
+"""How far float32 kernel entries can be trusted.
+
+`doubt` bounds the rounding that has reached a problem's residuals. When it nears `tol`, some of them are checked
+in float64, and all are renewed if need be. The goal leaves room for the `error` found, so that the true gap is
+within `tol` too.
+"""
+
+from typing import NamedTuple
+
+from livesvm.kernels.kernel import DOUBLE, SINGLE, Precision
+
+# Only where entries are bounded is their error in float32 known in advance.
+_LARGEST_MAGNITUDE = {"rbf": 1e15, "sigmoid": 100}
+
+
+class Rounding(NamedTuple):
+    largest_bound: float = 0.0  # on a coefficient
+    doubt: float = 0.0
+    error: float = 0.0
+    needs_double_sums: bool = False  # moves may still be float32, since they are small
+
+    def of_moves(self, kernel: str, magnitude: float, tol: float) -> Precision:
+        in_range = magnitude < _LARGEST_MAGNITUDE.get(kernel, 0) and self.largest_bound > 1e-12
+        return SINGLE if in_range and 32 * SINGLE.rounding * max(self.largest_bound, 1.0) < tol else DOUBLE
+
+    def is_trusted(self, tol: float) -> bool:
+        return self.doubt <= tol / 2
+
+    def goal(self, tol: float) -> float:
+        return max(0.97 * tol - 2 * self.error, 0.4 * tol)
+
+    def after(self, travel: float, magnitude: float, precision: Precision, intercept: float) -> "Rounding":
+        """With moves of Σ|Δβ| = `travel` added to the residuals."""
+        added = travel * magnitude * precision.rounding + abs(intercept) * DOUBLE.rounding
+        return Rounding(self.largest_bound, self.doubt + added, self.error, self.needs_double_sums)
