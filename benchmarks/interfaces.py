@@ -1,70 +1,64 @@
-"""What the table layer, the command line and a new process add to the estimators' own time."""
+"""What a new process, the table layer and the command line add to the estimators' own time."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
 
 import pandas as pd
+from sklearn.datasets import make_friedman1
 
-from benchmarks.datasets import FOLDER, read, standardised
+from benchmarks.datasets import FOLDER, standardised
 from benchmarks.peers import best_time
+from benchmarks.ways import command, python
 from livesvm import IncrementalSVR, TableModel
 from livesvm.simulate import strip_mill
+from livesvm.table.files import read_table
 
-_SMALL_FIT = (
-    "import numpy as np; X = np.random.default_rng(0).normal(size=(300, 5)); SVC().fit(X, X[:, 0] > 0).predict(X)"
-)
-_WITH_PEAK = """
-import sys; from livesvm.cli import main; main(sys.argv[1:])
-print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
-"""
-
-
-def python(*arguments: object, **environment: str) -> str:
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True).stdout
+_SMALL_FIT = "import numpy as np; X = np.random.rand(300, 5); SVC().fit(X, X[:, 0] > 0.5).predict(X)"
 
 
 def processes(folder: Path) -> None:
-    ours, theirs = (
-        "from livesvm import IncrementalSVC as SVC; " + _SMALL_FIT,
-        "from sklearn.svm import SVC; " + _SMALL_FIT,
-    )
-    first = best_time(lambda: python("-c", ours, NUMBA_CACHE_DIR=str(folder)), 1e-9)
-    later, peer = (best_time(lambda: python("-c", script, NUMBA_CACHE_DIR=str(folder))) for script in (ours, theirs))  # noqa: B023
+    def seconds(imports: str, patience: float = 8) -> float:
+        return best_time(lambda: python("-c", f"{imports}; {_SMALL_FIT}", NUMBA_CACHE_DIR=str(folder)), patience)
+
+    ours, theirs = "from livesvm import IncrementalSVC as SVC", "from sklearn.svm import SVC"
+    first, later, peer = seconds(ours, 1e-9), seconds(ours), seconds(theirs)
     print(f"Import and fit: {first:.1f} s the first time, then {later:.2f} s; scikit-learn {peer:.2f} s")
     print(f"livesvm --help: {best_time(lambda: python('-m', 'livesvm', '--help')):.2f} s")
-    fit = ["-m", "livesvm", "fit", FOLDER / "steel_guo_1000.csv.gz", "--target=tensile-strength", "--force", "--model"]
-    print(f"livesvm fit, steel, automatic settings: {best_time(lambda: python(*fit, folder / 'steel.lsvm'), 8):.1f} s")
+    fit = ["fit", FOLDER / "steel_guo_1000.csv.gz", "--target=tensile-strength", "--force", "--model"]
+    print(f"livesvm fit, steel, automatic settings: {best_time(lambda: command(*fit, folder / 'steel.lsvm'), 8):.1f} s")
 
 
 def long_files(folder: Path) -> None:
     TableModel("tensile_strength", "coil").fit(strip_mill(1000)).save(model := folder / "mill.lsvm")
     for rows in (250_000, 1_000_000):
         strip_mill(rows).to_csv(path := folder / "coils.csv", index=False)
-        started = perf_counter()
-        peak = int(python("-c", _WITH_PEAK, "predict", path, "--model", model, "--output", folder / "out.csv")) / 1024
-        print(f"livesvm predict, {rows} simulated rows: {perf_counter() - started:.1f} s, {peak:.0f} MB at the peak")
+        peak = command("predict", path, "--model", model, "--output", folder / "out.csv")
+        print(f"livesvm predict, {rows} simulated rows: {peak:.0f} MB at the peak")
 
 
-def table_layer() -> None:
-    X, y = read("gas_turbine_nox")
-    table, X, y = pd.DataFrame(X).assign(y=y), standardised(X), standardised(y)
-    settings = {"kernel": "rbf", "C": 1, "gamma": 1 / 9, "epsilon": 0.1}
+def large_inputs(folder: Path, rows: int = 200_000, queries: int = 600_000) -> None:
+    """Simulated rows (Friedman #1). The command line's time is less that of reading its file."""
+    X, y = map(standardised, make_friedman1(queries, noise=1.0, random_state=0))
+    table = pd.DataFrame(X := X.round(4)).add_prefix("x").assign(y=(y := y.round(4)))
+    settings = {"kernel": "rbf", "C": 1, "gamma": 0.1, "epsilon": 0.1}
     model, estimator = TableModel("y", method="exact", **settings), IncrementalSVR(**settings)
-    for name, ours, bare in (
-        ("fit", lambda: model.fit(table), lambda: estimator.fit(X, y)),
-        ("predict", lambda: model.predict(table), lambda: estimator.predict(X)),
-        ("predict one row", lambda: model.predict(table[:1]), lambda: estimator.predict(X[:1])),
-    ):
-        print(f"TableModel {name}: {1e3 * best_time(ours):.3g} ms; the estimator {1e3 * best_time(bare):.3g} ms")
+    options = [f"--{name}={value}" for name, value in settings.items()] + ["--method=exact", "--target=y", "--force"]
+    path, saved = folder / "rows.csv", ["--model", folder / "large.lsvm"]
+
+    def compare(name: str, count: int, bare: object, tabled: object, *arguments: object) -> None:
+        table[:count].to_csv(path, index=False)
+        acts = bare, tabled, lambda: command(name, path, *saved, *arguments), lambda: read_table(path)
+        own, in_table, on_line, reading = (best_time(act, 1e-9) for act in acts)
+        added = f"TableModel {in_table / own - 1:+.0%}, the command line {(on_line - reading) / own - 1:+.0%}"
+        print(f"{name}, {count} rows: the estimator {own:.1f} s, {added}")
+
+    model.fit(table[:3000]).predict(table[:3000])  # load the compiled code
+    compare("fit", rows, lambda: estimator.fit(X[:rows], y[:rows]), lambda: model.fit(table[:rows]), *options)
+    compare("predict", queries, lambda: estimator.predict(X), lambda: model.predict(table), "--output", folder / "out")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         processes(Path(scratch))
         long_files(Path(scratch))
-    table_layer()
+        large_inputs(Path(scratch))

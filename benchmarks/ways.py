@@ -15,10 +15,9 @@ import pandas as pd
 
 from benchmarks.cases import Case
 from benchmarks.server import running
-from livesvm import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR, TableModel
+from livesvm import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR, TableModel, load
 from livesvm.retention import Window
 from livesvm.serve.app import MOST_ROWS
-from livesvm.table.storage import read_model
 
 ESTIMATORS = {"classification": IncrementalSVC, "regression": IncrementalSVR, "one-class": IncrementalOneClassSVM}
 _WITH_PEAK = """
@@ -128,7 +127,7 @@ class OnCommandLine(InTable):
         command("predict", rows, "--model", self.path, "--output", self.folder / "out.csv")
 
     def estimator(self) -> Any:
-        return read_model(self.path).stream_.learners[0].estimator
+        return load(self.path).stream_.learners[0].estimator
 
     def peak(self, rows: Any) -> float:
         return self._peak

@@ -4,6 +4,9 @@ import errno
 import json
 import os
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,8 @@ from livesvm import IncrementalSVC, IncrementalSVR, ModelFileError, load, modelf
 from tests import fixture_models
 from tests.reference import outputs
 from tests.samples import ESTIMATORS, simulate
+
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture
@@ -128,3 +133,10 @@ def test_a_subclass_is_refused_rather_than_saved_without_its_rows(tmp_path):
 
     with pytest.raises(TypeError, match="Mine"):
         Mine().fit([[0], [1]], [0, 1]).save(tmp_path / "model.lsvm")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_false_contents_with_a_true_checksum_are_refused_under_a_memory_cap(tmp_path):
+    done = subprocess.run([sys.executable, "-m", "tests.forgeries", tmp_path], capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stdout[-300:] + done.stderr[-2000:]
+    assert int(done.stdout.split()[-1]) > 0

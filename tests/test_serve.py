@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 from benchmarks.server import running
-from livesvm import TableModel, load
+from livesvm import ModelFileError, TableModel, load
 from livesvm.serve.service import Service
 from livesvm.simulate import strip_mill
 from livesvm.table.journal import Journal
-from livesvm.table.storage import changing_model, read_model, serving_model
+from livesvm.table.storage import changing_model, serving_model
 
 COILS = strip_mill(400)
 ROWS = COILS.to_dict("records")
@@ -34,7 +34,7 @@ def test_a_days_work(model):
             COILS[300:]
         ).to_dict("records")
         assert client.post("/learn", json={"rows": [secret, *ROWS[300:350]]}).json()["added"] == 51
-        assert len(read_model(model).ids_) == client.get("/info").json()["rows_held"] == 351
+        assert len(load(model).ids_) == client.get("/info").json()["rows_held"] == 351
         with pytest.raises(ValueError, match="server is using"), changing_model(model):
             pass
         assert client.post("/forget", json={"ids": ["secret id"]}).json() == {"forgotten": 1}
@@ -96,14 +96,14 @@ def test_no_acknowledged_row_is_lost_to_a_kill(model):
             time.sleep(random.uniform(0.05, 0.6))
             process.kill()
             [sender.result() for sender in senders]
-        assert acknowledged <= set(read_model(model).ids_)
+        assert acknowledged <= set(load(model).ids_)
     with changing_model(model) as changed:
         changed.forget("C00001")
     assert len(acknowledged) > 310
     assert acknowledged - {"C00001"} <= set(load(model).ids_)
 
 
-@pytest.mark.parametrize("failing", ["append", "save"])
+@pytest.mark.parametrize("failing", ["append", "write_checkpoint"])
 def test_a_change_that_cannot_be_stored_is_not_made(model, failing, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -114,7 +114,7 @@ def test_a_change_that_cannot_be_stored_is_not_made(model, failing, monkeypatch)
             patch.setattr(Journal if failing == "append" else TableModel, failing, full)
             service.learn(ROWS[300:310]) if failing == "append" else service.forget(["C00001"])
         service.learn(ROWS[310:315])
-        assert live.ids_.tolist() == read_model(model).ids_.tolist() == [*COILS["coil"][:300], *COILS["coil"][310:315]]
+        assert live.ids_.tolist() == load(model).ids_.tolist() == [*COILS["coil"][:300], *COILS["coil"][310:315]]
 
 
 def test_a_crash_between_saving_and_clearing_the_journal_replays_nothing(model, monkeypatch):
@@ -123,7 +123,7 @@ def test_a_crash_between_saving_and_clearing_the_journal_replays_nothing(model, 
         service.learn(ROWS[300:301])
         monkeypatch.setattr(Journal, "clear", lambda self: None)
         service.forget(["C00301"])
-    assert (len(Journal(model).entries()), len(read_model(model).ids_)) == (1, 300)
+    assert (len(Journal(model).entries()), len(load(model).ids_)) == (1, 300)
 
 
 def test_a_missing_extra_gives_the_install_command(model):
@@ -134,3 +134,39 @@ def test_a_missing_extra_gives_the_install_command(model):
             [sys.executable, "-c", script, "serve", "--model", model], capture_output=True, text=True
         ).stderr
     )
+
+
+def test_python_sees_the_journal_and_cannot_write_under_a_server(model):
+    with serving_model(model) as live:
+        Service(live, model).learn(COILS[300:305].to_dict("records"))
+        loaded = load(model)
+        assert len(loaded.ids_) == 305
+        with pytest.raises(ValueError, match="A server is using"):
+            loaded.save(model)
+    loaded.forget(COILS["coil"][300]).save(model)
+    assert len(load(model).ids_) == 304  # the journal's rows do not come back
+
+
+def test_a_forgotten_row_leaves_the_journal_and_the_file(model):
+    row = COILS[300:301].assign(coil="secret", thickness=7.654321)
+    with serving_model(model) as live:
+        (service := Service(live, model)).learn(row.to_dict("records"))
+        assert b"7.654321" in Journal(model).path.read_bytes()
+        service.forget(["secret"])
+    stored = b"".join(path.read_bytes() for path in model.parent.iterdir())
+    assert not any(trace in stored for trace in (b"secret", b"7.654321", np.float64(7.654321).tobytes()))
+
+
+def test_a_damaged_journal_is_named_or_still_whole(model):
+    journal, random, refused = Journal(model), np.random.default_rng(0), 0
+    for start in range(300, 320, 5):
+        journal.append("checkpoint", COILS[start : start + 5].to_dict("records"))
+    whole, entries = journal.path.read_bytes(), journal.entries()
+    for place in random.integers(0, len(whole), int(os.environ.get("LIVESVM_FUZZ", 400))):
+        for damaged in (whole[: place + 100], whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]):
+            journal.path.write_bytes(damaged)
+            try:
+                assert journal.entries() == entries
+            except (ModelFileError, OSError) as error:
+                refused += journal.path.name in str(error)
+    assert refused > 0

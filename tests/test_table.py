@@ -10,6 +10,7 @@ from sklearn.svm import SVR
 
 from benchmarks.clustered import SPLITS
 from livesvm import TableModel, load
+from livesvm._undo import Undo
 from livesvm.simulate import strip_mill
 from livesvm.table.cells import TableWarning
 from livesvm.table.methods import METHODS
@@ -294,3 +295,21 @@ def test_a_model_that_forgot_every_row_starts_again(lags):
     with pytest.raises(ValueError, match="no labelled rows"):
         model.predict(COILS)
     assert np.abs(predicted(model.partial_fit(COILS[400:600])) - COILS[TARGET][600:]).mean() < 25
+
+
+def test_a_few_rows_are_read_as_many_are():
+    coils = strip_mill(340)
+    model = TableModel("tensile_strength", "coil", search_seconds=0).fit(coils[:300])
+    one_by_one = pd.concat(model.predict(coils[row : row + 1]) for row in range(300, 340))
+    pd.testing.assert_frame_equal(one_by_one, model.predict(coils[300:]))
+
+
+def test_a_class_that_lives_on_in_merged_rows_keeps_its_name():
+    x = np.random.default_rng(0).normal(size=2400)
+    table = pd.DataFrame({"x": x + 9 * (np.arange(2400) < 60), "kind": np.where(x > 0, "high", "low")})
+    table.loc[:59, "kind"] = "rare"
+    model = TableModel("kind", method="budget", size=30, search_seconds=0).fit(table)
+    stream = model.stream_
+    stream.rows.keep(stream.rows.labels[: stream.rows.size, 0] != 0, Undo(), remember_ids=True)  # as if aged out
+    model.partial_fit(pd.DataFrame({"x": [-25.0], "kind": ["rare"]})).forget([2400])
+    assert model.predict(pd.DataFrame({"x": [9.0]}))["kind_predicted"].tolist() == ["rare"]

@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from livesvm.estimators.one_class import IncrementalOneClassSVM
     from livesvm.estimators.svc import IncrementalSVC
     from livesvm.estimators.svr import IncrementalSVR
-    from livesvm.modelfile import ModelFileError, load
+    from livesvm.modelfile import ModelFileError
     from livesvm.table.model import TableModel
+    from livesvm.table.storage import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,7 +31,7 @@ _HOMES = {
     "IncrementalSVR": "estimators.svr",
     "ModelFileError": "modelfile",
     "TableModel": "table.model",
-    "load": "modelfile",
+    "load": "table.storage",
 }
 
 

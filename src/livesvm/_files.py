@@ -9,6 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def require_folder_of(path: Path) -> None:
+    """For a check before long work whose result goes to `path`."""
+    if not path.resolve().parent.is_dir():
+        raise ValueError(f"The folder {path.parent} does not exist.")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A draft that durably takes the place and permissions of `path` if the block succeeds."""

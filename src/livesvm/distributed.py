@@ -19,6 +19,7 @@ from livesvm._extras import needs_extra
 from livesvm._rules import check_parameters
 from livesvm.estimators.checks import RULES, checked_labels, checked_numbers, checked_weights
 from livesvm.estimators.exact import IncrementalSVM
+from livesvm.machine.formulations import Classification
 from livesvm.store.totals import Totals
 
 with needs_extra("dask"):
@@ -137,13 +138,10 @@ def _partitions(estimator: Any, X: Any, y: Any, weights: Any) -> list[Any]:
 
 def _checked(task: str | None, start: int, X: np.ndarray, y: Any, weights: Any) -> _Rows:
     X = check_array(X, dtype=np.float64, order="C", ensure_min_samples=0)
-    y = (
-        checked_labels(y, len(X), np.empty(0))
-        if task == "classes"
-        else checked_numbers(y, "y", len(X))
-        if task
-        else np.zeros(len(X))
-    )
+    if task == "classes":
+        y = checked_labels(y, len(X), np.empty(0))
+    else:
+        y = checked_numbers(y, "y", len(X)) if task else np.zeros(len(X))
     rows = _Rows(start + np.arange(len(X)), X, y, checked_weights(weights, len(X)))
     return rows if rows.weights.all() else rows.take(rows.weights > 0)
 
@@ -158,13 +156,10 @@ def _labels(rows: _Rows) -> np.ndarray:
 
 def _totals(rows: _Rows, labels: np.ndarray | None, but_for: np.ndarray) -> Totals:
     weights = np.where(np.isin(rows.ids, but_for), 0.0, rows.weights)
-    by_class = (
-        np.array([weights.sum()]) if labels is None else np.bincount(labels.searchsorted(rows.y), weights, len(labels))
-    )
-    mean = weights @ rows.X.mean(axis=1) / (weights.sum() or 1.0)
-    return Totals(
-        by_class, float(weights.sum()), float(mean), float(weights @ ((rows.X - mean) ** 2).mean(axis=1)), 0.0
-    )
+    total = float(weights.sum())
+    by_class = np.array([total]) if labels is None else np.bincount(labels.searchsorted(rows.y), weights, len(labels))
+    mean = float(weights @ rows.X.mean(axis=1) / (total or 1.0))
+    return Totals(by_class, total, mean, float(weights @ ((rows.X - mean) ** 2).mean(axis=1)), 0.0)
 
 
 def _sample(rows: _Rows, share: float, has_classes: bool) -> _Rows:
@@ -183,14 +178,13 @@ def _stand_ins(
     """Plain settings that give, on the rows held, the problem that the user's settings give on all the rows."""
     settings: dict[str, Any] = {}
     if estimator.gamma == "scale":
-        settings["gamma"] = 1 / (width * everything.variance) if everything.variance else 1.0
+        settings["gamma"] = everything.scale_gamma(width)
     if labels is not None and estimator.class_weight == "balanced":
-        settings["class_weight"] = dict(
-            zip(labels.tolist(), everything.weight / len(labels) / everything.by_class, strict=True)
-        )
-    return settings | (
-        {"nu": min(1.0, estimator.nu * everything.weight / weight_held)} if hasattr(estimator, "nu") else {}
-    )
+        weights = Classification(estimator.C, "balanced").class_weights(labels, everything)
+        settings["class_weight"] = dict(zip(labels.tolist(), weights, strict=True))
+    if hasattr(estimator, "nu"):
+        settings["nu"] = min(1.0, estimator.nu * everything.weight / weight_held)
+    return settings
 
 
 def _learn(model: Any, estimator: Any, rows: _Rows, everything: Totals, labels: np.ndarray | None) -> None:
@@ -230,11 +224,9 @@ def _violators(rows: _Rows, shipped: bytes, quota: int) -> tuple[_Rows, int]:
     violations = _violations(model, rows.X, rows.y) if len(rows.ids) else np.empty(0)
     found = ((violations > model.tol / 2) & ~np.isin(rows.ids, model.ids_)).nonzero()[0]
     found = found[np.argsort(-violations[found], kind="stable")]
-    places = (
-        np.unique((np.linspace(0, 1, quota) ** 2 * (len(found) - 1)).astype(np.int64))
-        if len(found) > quota
-        else slice(None)
-    )
+    if len(found) <= quota:
+        return rows.take(found), len(found)
+    places = np.unique((np.linspace(0, 1, quota) ** 2 * (len(found) - 1)).astype(np.int64))
     return rows.take(found[places]), len(found)
 
 

@@ -43,8 +43,8 @@ class Saveable:
         raise NotImplementedError
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model written by `save`. Nothing in the file is run or unpickled."""
+def read_file(path: str | os.PathLike[str]) -> Any:
+    """The model that `save` wrote. Nothing in the file is run or unpickled."""
     with Path(path).open("rb"):  # for the usual errors about missing and unreadable files
         pass
     try:
@@ -69,7 +69,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         return model
     except ModelFileError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as cause:
+    except (ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError, ValueError) as cause:
         raise ModelFileError(f"{path} is damaged: its contents do not fit together ({cause!r}).") from cause
 
 
@@ -81,6 +81,11 @@ def _digest(tensors: dict[str, np.ndarray]) -> bytes:
     return digest.digest()
 
 
+def _is_plain(items: list[Any]) -> bool:
+    """The quick way through a long list of ids."""
+    return set(map(type, items)) <= {int, str}
+
+
 def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     """JSON for `value`. Each JSON object has one key, which says how to read it."""
     if isinstance(value, np.generic):
@@ -88,7 +93,7 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list):
-        return [_encode(each, tensors) for each in value]
+        return value if _is_plain(value) else [_encode(each, tensors) for each in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), tensors)}
     if isinstance(value, dict):
@@ -104,17 +109,14 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
         parts = [type(value).__name__, value.get_params(deep=False), value._state()]  # type: ignore[attr-defined]
         return {"model": _encode(parts, tensors)}
     if isinstance(value, BaseEstimator) and not isinstance(value, Saveable):
-        return {
-            "recipe": _encode(
-                [_public_home(type(value)), type(value).__qualname__, value.get_params(deep=False)], tensors
-            )
-        }
+        parts = [_public_home(type(value)), type(value).__qualname__, value.get_params(deep=False)]
+        return {"recipe": _encode(parts, tensors)}
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
 def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     if isinstance(value, list):
-        return [_decode(each, tensors) for each in value]
+        return value if _is_plain(value) else [_decode(each, tensors) for each in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()

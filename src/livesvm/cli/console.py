@@ -1,22 +1,16 @@
-"""What commands print: progress and messages on stderr, tables on stdout."""
+"""What commands print: progress, messages and short tables."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from livesvm._files import replacing
-
 if TYPE_CHECKING:
-    import pandas as pd
-
     from livesvm.table.model import TableModel
     from livesvm.table.schema import Schema
-
-_FORMULA = r"\s*(?:[=@]|[-+](?![\d.,\s]*(?:[eE][-+]?\d+)?$))"  # what a spreadsheet would run, unlike a signed number
 
 
 def say(message: str) -> None:
@@ -48,10 +42,8 @@ def say_columns(schema: "Schema") -> None:
 def say_choices(model: "TableModel") -> None:
     say_columns(model.schema_)
     for name, settings in model.settings_.items():
-        is_classification = name in model.classes_
-        say(
-            f"{name}: {'classification' if is_classification else 'regression'}, {settings.describe(is_classification)}"
-        )
+        task = "classification" if name in model.classes_ else "regression"
+        say(f"{name}: {task}, {settings.describe(name in model.classes_)}")
 
 
 def aligned(rows: list[list[str]]) -> str:
@@ -64,16 +56,3 @@ def aligned(rows: list[list[str]]) -> str:
 def refuse_overwriting(output: Path | None, *inputs: Path) -> None:
     if output is not None and output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
         raise ValueError(f"{output} is also an input. Write to another file.")
-
-
-def write_csv(pieces: "Iterable[tuple[pd.DataFrame, pd.DataFrame]]", output: Path | None) -> None:
-    """Each piece is some input rows and the columns to add to them."""
-    with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
-        for number, (rows, added) in enumerate(pieces):
-            table = rows.drop(columns=added.columns, errors="ignore").join(added.round(12))
-            for name in table.select_dtypes(["object", "string", "category"]):
-                cells = table[name].astype("string")
-                if cells.str.contains(r"^\s*[-+=@]").any():
-                    table[name] = cells.mask(cells.astype(object).str.match(_FORMULA, na=False), "'" + cells)
-            names = table.columns.astype(str).astype(object).str.replace(f"^(?={_FORMULA})", "'", regex=True)
-            file.write(table.to_csv(header=number == 0 and names.tolist(), index=False, lineterminator="\n").encode())

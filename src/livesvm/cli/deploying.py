@@ -38,10 +38,10 @@ def export(model_path: Path, kind: str, output: Path, target: str | None) -> Non
       livesvm export --model mill.lsvm --format onnx --output mill.onnx
     """
     from livesvm.export import export
-    from livesvm.table.storage import read_any_model
+    from livesvm.table.storage import load
 
     refuse_overwriting(output, model_path)
-    say(f"Wrote {', '.join(map(str, export(read_any_model(model_path), output, kind, target=target)))}.")
+    say(f"Wrote {', '.join(map(str, export(load(model_path), output, kind, target=target)))}.")
 
 
 COMMANDS = [export, serve]

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from livesvm._files import require_folder_of
 from livesvm.cli import options
-from livesvm.cli.console import aligned, progress_bar, refuse_overwriting, say, say_choices, say_columns, write_csv
+from livesvm.cli.console import aligned, progress_bar, refuse_overwriting, say, say_choices, say_columns
 
 
 @click.command()
@@ -37,14 +38,8 @@ def replay(
     from livesvm.table.files import read_table
 
     refuse_overwriting(report, data)
-    _replay(
-        TableModel(**parameters),
-        read_table(data, encoding=encoding, decimal=decimal),
-        data.name,
-        start,
-        report,
-        as_json,
-    )
+    table = read_table(data, encoding=encoding, decimal=decimal)
+    _replay(TableModel(**parameters), table, data.name, start, report, as_json)
 
 
 @click.command()
@@ -95,6 +90,7 @@ def cluster(data: Path, encoding: str, decimal: str | None, output: Path | None,
     Example:
       livesvm cluster coils.csv --id coil --ignore tensile --output clusters.csv
     """
+    from livesvm.cli.output import write_csv
     from livesvm.table.clustering import cluster_table
     from livesvm.table.files import read_table
 
@@ -111,8 +107,8 @@ def _replay(model: Any, table: Any, source: str, start: int | None, report: Path
     from livesvm.report.words import score_rows, verdict
     from livesvm.table.replay import replay_table
 
-    if report is not None and not report.resolve().parent.is_dir():
-        raise ValueError(f"The folder {report.parent} does not exist.")
+    if report is not None:
+        require_folder_of(report)
     with progress_bar("Replaying") as progress:
         result = replay_table(
             model, table, start=start, batch=model.batch, delay=model.delay, on_start=say_choices, progress=progress

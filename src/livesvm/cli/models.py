@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from livesvm.cli import options
-from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices, write_csv
+from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices
 
 
 @click.command()
@@ -55,7 +55,8 @@ def update(data: Path, encoding: str, decimal: str | None, model_path: Path, na:
     with progress_bar("Updating"), changing_model(model_path) as model:
         _add_missing_codes(model, na)
         counts = model.partial_fit(table).last_update_
-    say(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts._asdict().items()) + " and skipped.")
+    skipped = f", {counts.aged_out} aged out and skipped" * (counts.aged_out > 0)
+    say(", ".join(f"{count} {name}" for name, count in counts._asdict().items() if name != "aged_out") + f"{skipped}.")
 
 
 @click.command()
@@ -85,8 +86,9 @@ def predict(
     Example:
       livesvm predict today.csv --model mill.lsvm --output predicted.csv
     """
+    from livesvm.cli.output import write_csv
     from livesvm.table.files import read_chunks
-    from livesvm.table.storage import read_model
+    from livesvm.table.storage import load_table_model
 
     def predicted(rows: Any) -> tuple[Any, Any]:
         added = model.predict(rows, similar=similar)
@@ -95,7 +97,7 @@ def predict(
         return rows, added
 
     refuse_overwriting(output, model_path, data)
-    _add_missing_codes(model := read_model(model_path), na)
+    _add_missing_codes(model := load_table_model(model_path), na)
     pieces = map(predicted, read_chunks(data, encoding=encoding, decimal=decimal))
     if output is None:  # a bar would run into the rows
         return write_csv(pieces, output)
@@ -130,9 +132,9 @@ def info(model_path: Path, as_json: bool) -> None:
     Example:
       livesvm info --model mill.lsvm
     """
-    from livesvm.table.storage import read_model
+    from livesvm.table.storage import load_table_model
 
-    facts = read_model(model_path).info()
+    facts = load_table_model(model_path).info()
     click.echo(json.dumps(facts, indent=2) if as_json else _outline(facts))
 
 
@@ -147,14 +149,8 @@ def _outline(facts: dict[str, Any], indent: str = "") -> str:
         if isinstance(value, dict) and value:
             lines += [f"{indent}{name}:", _outline(value, indent + "  ")]
         elif value not in (None, [], {}):
-            text = (
-                ", ".join(map(str, value))
-                if isinstance(value, list)
-                else f"{value:.4g}"
-                if isinstance(value, float)
-                else value
-            )
-            lines.append(f"{indent}{name}: {text}")
+            text = f"{value:.4g}" if isinstance(value, float) else value
+            lines.append(f"{indent}{name}: {', '.join(map(str, value)) if isinstance(value, list) else text}")
     return "\n".join(lines)
 
 

@@ -98,11 +98,8 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
     def _step(self, X: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
         """The next centres, and the objective at these."""
         columns, pieces = centres.T.copy(), np.array_split(X, _PIECES)
-        pulls, masses, objectives = (
-            np.zeros((_PIECES, *columns.shape)),
-            np.zeros((_PIECES, len(centres))),
-            np.zeros(_PIECES),
-        )
+        pulls, masses = np.zeros((_PIECES, *columns.shape)), np.zeros((_PIECES, len(centres)))
+        objectives = np.zeros(_PIECES)
 
         def add_up(piece: int) -> None:
             objectives[piece] = _pull(pieces[piece], columns, float(self.m), pulls[piece], masses[piece])

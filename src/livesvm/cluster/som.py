@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
@@ -13,6 +12,7 @@ from livesvm._jit import jit
 from livesvm._rules import POSITIVE, Rule, at_least, check_parameters, is_real, is_whole
 from livesvm.cluster.checks import checked_points
 from livesvm.cluster.distances import least_at, nearest_centres, squared_distances
+from livesvm.cluster.groups import sums_by_group
 
 GRID: Rule = (
     lambda grid: (
@@ -70,10 +70,7 @@ class SelfOrganizingMap(ClusterMixin, BaseEstimator):
             rows = X[random.randint(len(X), size=30 * len(nodes))] if is_early else X
             winners, errors = nearest_centres(rows, nodes)
             hits = np.bincount(winners, minlength=len(nodes))
-            sums = (
-                sparse.csc_matrix((np.ones(len(rows)), winners, np.arange(len(rows) + 1)), (len(nodes), len(rows)))
-                @ rows
-            )
+            sums = sums_by_group(rows, winners, len(nodes))
             pull = np.exp(-steps[:, hits > 0] / (2 * radius**2)) + 1e-300
             nodes = pull @ sums[hits > 0] / (pull @ hits[hits > 0])[:, None]
             if not is_early and epoch >= self.epochs // 2:
@@ -93,10 +90,8 @@ class SelfOrganizingMap(ClusterMixin, BaseEstimator):
             self._rows_seen, self._last_won = 0, np.zeros(self.hits_.size, np.int64)
         if self.hits_.shape != tuple(self.grid):
             raise ValueError(f"The grid has changed from {self.hits_.shape}. Call fit to start again.")
-        columns, progress = (
-            self.cluster_centers_.T.copy(),
-            (self._rows_seen + np.arange(len(X))) / (_ORDERING_ROWS * self.hits_.size),
-        )
+        columns = self.cluster_centers_.T.copy()
+        progress = (self._rows_seen + np.arange(len(X))) / (_ORDERING_ROWS * self.hits_.size)
         radii = self.final_radius * (self._first_radius() / self.final_radius) ** np.maximum(1 - progress, 0)
         rates = self.learning_rate * np.maximum(1 / (1 + 5 * progress), 0.02)  # never zero: the data may drift
         self._last_won = self._last_won.copy()

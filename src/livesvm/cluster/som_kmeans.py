@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from livesvm._rules import Rule, at_least, check_parameters, optional
 from livesvm.cluster.checks import checked_points
 from livesvm.cluster.distances import nearest_centres
+from livesvm.cluster.groups import sums_by_group
 from livesvm.cluster.som import GRID, SelfOrganizingMap
 from livesvm.cluster.ward import ward_groups
 
@@ -79,8 +80,8 @@ class SOMKMeans(ClusterMixin, BaseEstimator):
 
 
 def _means(points: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sums = np.column_stack([np.bincount(groups, column * weights) for column in points.T])
-    return sums / np.bincount(groups, weights)[:, None]
+    masses = np.bincount(groups, weights)
+    return sums_by_group(points, groups, len(masses), weights) / masses[:, None]
 
 
 def _silhouettes(X: np.ndarray, labellings: dict[int, np.ndarray], random: np.random.RandomState) -> dict[int, float]:

@@ -211,14 +211,15 @@ class LiveModel(Saveable, BaseEstimator):
                 self.retention.check(call.formulation.task)
             yield call
             self._derived = {}
-            gap = self._machine.gap
-            call.report_end(self._machine.store.count, gap)
-            if gap > self.tol:
-                cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"
-                advice = "Scale the features (StandardScaler), or lower C, gamma or degree."
-                warnings.warn(
-                    f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {advice}", ConvergenceWarning, 4
-                )
+            self._report(call)
+
+    def _report(self, call: Call) -> None:
+        gap = self._machine.gap
+        call.report_end(self._machine.store.count, gap)
+        if gap > self.tol:
+            cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"
+            advice = "Scale the features (StandardScaler), or lower C, gamma or degree."
+            warnings.warn(f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {advice}", ConvergenceWarning, 5)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> None:
         X = checked_X(self, X, reset=fresh, allow_empty=not fresh)

@@ -115,9 +115,8 @@ def checked_labels(y: Any, count: int, known: np.ndarray) -> np.ndarray:
     if y.dtype.kind == "O" and not all(isinstance(label, str) for label in y):
         odd = next(label for label in y if not isinstance(label, str))
         raise ValueError(f"Unknown label type: y holds objects, so all must be text, but one is {odd!r}.")
-    if y.dtype.kind not in "biuUO" and not (
-        y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y == y.round()).all()
-    ):
+    is_whole = y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y == y.round()).all()
+    if y.dtype.kind not in "biuUO" and not is_whole:
         check_classification_targets(checked_numbers(y, "y", count) if y.dtype.kind == "f" else y)
     if count and len(known) and (y.dtype.kind in "UO") != (known.dtype.kind in "UO"):
         raise ValueError(

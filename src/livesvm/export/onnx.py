@@ -35,13 +35,11 @@ class _Graph:
         names = []
         for operand in operands:
             if not isinstance(operand, str):
-                self.constants.append(
-                    numpy_helper.from_array(np.asarray(operand), f"livesvm/constant{len(self.constants)}")
-                )
+                constant = numpy_helper.from_array(np.asarray(operand), f"livesvm/constant{len(self.constants)}")
+                self.constants.append(constant)
             names.append(operand if isinstance(operand, str) else self.constants[-1].name)
-        self.nodes.append(
-            helper.make_node(operator, names, [name := name or f"livesvm/value{len(self.nodes)}"], **attributes)
-        )
+        name = name or f"livesvm/value{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name
 
     def input(self, name: str, kind: int, width: int) -> str:
@@ -54,9 +52,8 @@ class _Graph:
     def serialised(self) -> bytes:
         graph = helper.make_graph(self.nodes, "livesvm", list(self.inputs.values()), self.outputs, self.constants)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
-        return helper.make_model(
-            graph, opset_imports=versions, ir_version=8, producer_name="livesvm"
-        ).SerializeToString()
+        model = helper.make_model(graph, opset_imports=versions, ir_version=8, producer_name="livesvm")
+        return model.SerializeToString()
 
 
 def write_onnx(model: Any, parts: list[Portable], path: Path) -> list[Path]:
@@ -95,10 +92,8 @@ def _decisions(add: _Graph, part: Portable, X: str) -> str:
         raise ValueError("The support vectors are too large for an ONNX file. Export as libsvm.")
     vectors = vectors.toarray() if sparse.issparse(vectors) else vectors
     if part.classes is not None:
-        owner, coefs = (
-            np.repeat(np.arange(len(part.classes)), estimator.n_support_),
-            np.zeros((len(vectors), len(part.intercepts))),
-        )
+        owner = np.repeat(np.arange(len(part.classes)), estimator.n_support_)
+        coefs = np.zeros((len(vectors), len(part.intercepts)))
         for pair, (first, second) in enumerate(combinations(range(len(part.classes)), 2)):
             coefs[:, pair] = (owner == first) * part.coefs[second - 1] + (owner == second) * part.coefs[first]
     if len(vectors) == 0:
@@ -122,9 +117,8 @@ def _add_outputs(add: _Graph, part: Portable, decisions: str) -> None:
     classes = part.classes or [1, -1]
     pairs, identity = np.array(list(combinations(range(len(classes)), 2))), np.eye(len(classes))
     wins = add("Cast", add("Greater", decisions, 0.0), to=TensorProto.DOUBLE)
-    votes = add(
-        "Add", add("MatMul", wins, identity[pairs[:, 0]] - identity[pairs[:, 1]]), identity[pairs[:, 1]].sum(axis=0)
-    )
+    firsts, seconds = identity[pairs.T]
+    votes = add("Add", add("MatMul", wins, firsts - seconds), seconds.sum(axis=0))
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
     winners = add("Gather", labels, add("ArgMax", votes, axis=1, keepdims=0))
     add.output(f"{part.name}_predicted", winners, helper.np_dtype_to_tensor_dtype(labels.dtype))

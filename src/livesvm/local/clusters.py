@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
+from livesvm.cluster.groups import sums_by_group
 from livesvm.cluster.neighbours import nearest_rows
 from livesvm.local.fits import History
 from livesvm.local.noise import NEIGHBOURS, Witnesses, judge
@@ -93,9 +93,8 @@ class Clusters:
 
     def _cluster_afresh(self, X: np.ndarray, clusterer: Any) -> np.ndarray:
         found = np.array(clone(clusterer).fit_predict(X), np.int64) if len(X) > 1 else np.zeros(1, np.int64)
-        found[found < 0] = (
-            found.max() + 1 + np.arange(np.count_nonzero(found < 0))
-        )  # a clusterer's outliers stand alone
+        outliers = (found < 0).nonzero()[0]  # each stands alone
+        found[outliers] = found.max() + 1 + np.arange(len(outliers))
         labels = self.opened + np.unique(found, return_inverse=True)[1]
         self.opened = int(labels.max()) + 1
         return labels
@@ -156,7 +155,5 @@ def _centres(machine: Machine, without: np.ndarray) -> np.ndarray:
     store = machine.store
     slots = np.setdiff1d(store.held(), without, assume_unique=True)
     slots = slots[machine.ledger.labels[store.label[slots]] != ASIDE]
-    shape = len(machine.ledger.labels), len(slots)
-    members = sparse.csc_matrix((np.ones(len(slots)), store.label[slots], np.arange(len(slots) + 1)), shape)
-    sizes = np.bincount(store.label[slots], minlength=shape[0])
-    return (members @ store.features.take(slots))[sizes > 0] / sizes[sizes > 0, None]
+    sizes = np.bincount(store.label[slots], minlength=len(machine.ledger.labels))
+    return sums_by_group(store.features.take(slots), store.label[slots], len(sizes))[sizes > 0] / sizes[sizes > 0, None]

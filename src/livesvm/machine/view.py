@@ -74,9 +74,8 @@ class MachineView:
         is_support = np.zeros(self._store.size, bool)
         for problem in self._machine.problems.values():
             is_support[problem.support()[0]] = True
-        unsolved = (
-            np.isneginf(self.slack) & ~self.is_new & (self.task == "regression")
-        )  # small clusters offer every row
+        # Small clusters have no problem, and offer every row.
+        unsolved = np.isneginf(self.slack) & ~self.is_new & (self.task == "regression")
         return is_support[self.slots] | unsolved
 
     @cached_property
@@ -113,9 +112,8 @@ class MachineView:
         if kernel.name == "linear":  # its blocks are centred, so its diagonal is not the norms
             kernel = replace(kernel, name="poly", gamma=1.0, coef0=0.0, degree=1)
         features = self._store.features.rows
-        block = kernel.block(features, targets, kernel.pack(features, sources, DOUBLE), self._call.workers)[
-            :, : len(sources)
-        ]
+        packed = kernel.pack(features, sources, DOUBLE)
+        block = kernel.block(features, targets, packed, self._call.workers)[:, : len(sources)]
         own, theirs = (kernel.diagonal(self._store.norm[slots]) for slots in (targets, sources))
         return np.sqrt(np.maximum(own[:, None] + theirs - 2 * block, 0.0))
 
@@ -126,9 +124,8 @@ class MachineView:
     def slack_if_trained_on(self, training: np.ndarray, rows: np.ndarray) -> np.ndarray:
         store, slots = self._store, self.slots[training]
         call = replace(self._call, gamma=self._machine.kernel.gamma, retention=None, verbose=False, undo=Undo())
-        other = Machine(
-            Store(store.features.rows.width, store.features.rows.is_sparse, False), self._machine.ledger.labels
-        )
+        empty = Store(store.features.rows.width, store.features.rows.is_sparse, has_ids=False)
+        other = Machine(empty, self._machine.ledger.labels)
         other.put(Batch(self.X(training), store.label[slots], store.target[slots], store.weight[slots], None), call)
         other.settle(call)
         slack = self._slack_under(other, self.slots[rows])[self.slots[rows]]

@@ -75,11 +75,9 @@ def risk_bound(model: IncrementalSVC, *, eta: float = 0.05, with_leave_one_out: 
 
     fixed = clone(model).set_params(gamma=model.gamma_)
     empirical = float(np.mean((clone(fixed).fit(X, y, weights).predict(X) != y)[counted]))
-    held_out = (
-        float(np.mean((leave_one_out(fixed, X, y, sample_weight=weights) != y)[counted]))
-        if with_leave_one_out
-        else None
-    )
+    held_out = None
+    if with_leave_one_out:
+        held_out = float(np.mean((leave_one_out(fixed, X, y, sample_weight=weights) != y)[counted]))
     bound = empirical + sqrt((h * (log(2 * rows / h) + 1) - log(eta / 4)) / rows)
     margin = 1 / sqrt(squared_norm) if squared_norm else inf
     return RiskBound(bound, empirical, h, uncapped, radius, margin, len(model.support_) / rows, held_out)
@@ -108,17 +106,13 @@ class StructuralRiskSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         candidates = list(ParameterGrid(self.param_grid))
         models = (clone(self.estimator).set_params(**each).fit(X, y) for each in candidates)
         bounds = [risk_bound(model, eta=self.eta, with_leave_one_out=False) for model in models]
-        self.results_ = {"params": candidates} | {
-            name: [getattr(each, name) for each in bounds] for name in RiskBound._fields[:-1]
-        }
+        fields = {name: [getattr(each, name) for each in bounds] for name in RiskBound._fields[:-1]}
+        self.results_ = {"params": candidates, **fields}
         self.best_index_ = min(range(len(bounds)), key=lambda at: (bounds[at].bound, bounds[at].uncapped_vc_dimension))
         self.best_params_ = candidates[self.best_index_]
         self.best_estimator_ = best = clone(self.estimator).set_params(**self.best_params_).fit(X, y)
-        self.best_bound_, self.classes_, self.n_features_in_ = (
-            risk_bound(best, eta=self.eta),
-            best.classes_,
-            best.n_features_in_,
-        )
+        self.best_bound_ = risk_bound(best, eta=self.eta)
+        self.classes_, self.n_features_in_ = best.classes_, best.n_features_in_
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
         return self

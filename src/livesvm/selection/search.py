@@ -97,10 +97,8 @@ class WarmSearchCV(GridSearchCV):
                         for side in sides:
                             score = self.error_score if model is None else parts[side].score(scorer, model)
                             table[f"{side}_{name}"][number, fold] = score
-                    table["fit_time"][number, fold], table["score_time"][number, fold] = (
-                        fitted - started,
-                        perf_counter() - fitted,
-                    )
+                    table["fit_time"][number, fold] = fitted - started
+                    table["score_time"][number, fold] = perf_counter() - fitted
         if len(failures) == shape[0] * shape[1]:
             raise failures[0]
         if failures:
@@ -117,12 +115,13 @@ class _Data:
 
     def fit(self, estimator: Any) -> Any:
         prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
-        return estimator.fit(
-            self.X, self.y, **({} if self.weights is None else {f"{prefix}sample_weight": self.weights})
-        )
+        return estimator.fit(self.X, self.y, **self._weights_as(f"{prefix}sample_weight"))
 
     def score(self, scorer: Any, model: Any) -> float:
-        return scorer(model, self.X, self.y, **({} if self.weights is None else {"sample_weight": self.weights}))
+        return scorer(model, self.X, self.y, **self._weights_as("sample_weight"))
+
+    def _weights_as(self, name: str) -> dict[str, Any]:
+        return {} if self.weights is None else {name: self.weights}
 
 
 class _Walker:

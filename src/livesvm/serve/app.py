@@ -70,10 +70,8 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
         except (ValueError, OverflowError) as error:
             return _json({"detail": str(error)}, 422)
         except OSError as error:
-            return _json(
-                {"detail": f"The change could not be stored, and was not made: {error.strerror or 'journal error'}."},
-                507,
-            )
+            cause = error.strerror or "journal error"
+            return _json({"detail": f"The change could not be stored, and was not made: {cause}."}, 507)
 
     @app.exception_handler(RequestValidationError)
     def refuse(_: Request, error: RequestValidationError) -> Response:

@@ -41,9 +41,7 @@ class Guard:
         given = headers.get("authorization", "").encode("latin-1")
         if self._credentials and scope["path"] not in _OPEN_PATHS and not compare_digest(given, self._credentials):
             return 401, "Send the token as 'Authorization: Bearer TOKEN'."
-        if (
-            scope["method"] == "POST"
-            and headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json"
-        ):
+        kind = headers.get("content-type", "").partition(";")[0].strip().lower()
+        if scope["method"] == "POST" and kind != "application/json":
             return 415, "Send JSON, with 'Content-Type: application/json'."
         return (413, _TOO_LARGE) if length.isdecimal() and int(length) > MOST_BYTES else None

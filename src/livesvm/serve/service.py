@@ -11,7 +11,6 @@ import pandas as pd
 from livesvm._undo import Undo
 from livesvm.table.journal import Journal, Records
 from livesvm.table.model import TableModel
-from livesvm.table.storage import write_checkpoint
 
 _SECONDS_TO_REPLAY = 2.0  # of learning, after which the journal is folded into the model file
 
@@ -60,5 +59,5 @@ class Service:
                 self._save()
 
     def _save(self) -> None:
-        write_checkpoint(self._model, self._path)
+        self._model.write_checkpoint(self._path)
         self._unsaved_seconds = 0.0

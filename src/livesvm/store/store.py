@@ -164,9 +164,8 @@ class Store:
             undo.call(lambda: self.merged_ids.difference_update(ids))
             self.merged_ids.update(ids)
         X = shares @ self.features.take(slots)
-        self.overwrite(
-            newest, Batch(X, self.label[newest], shares @ self.target[slots], weights / self.factor[newest], None), undo
-        )
+        stand_ins = Batch(X, self.label[newest], shares @ self.target[slots], weights / self.factor[newest], None)
+        self.overwrite(newest, stand_ins, undo)
         self.set("variance", newest, variances, undo)
         self.set("stand_in", newest, True, undo)
         self.remove(slots[slots != newest[groups]], undo)

@@ -29,9 +29,8 @@ class Intervals(NamedTuple):
         misses = (errors > half_widths)[np.isfinite(half_widths)]
         change = _STEP * min(len(misses), 5) * (misses.mean() - (1 - level)) if len(misses) else 0.0
         kept = slice(-_RESIDUALS_KEPT, None)
-        return Intervals(
-            np.append(self.keys, keys)[kept], np.append(self.errors, errors)[kept], float(self.caution + change)
-        )
+        keys, errors = np.append(self.keys, keys)[kept], np.append(self.errors, errors)[kept]
+        return Intervals(keys, errors, float(self.caution + change))
 
     def summary(self) -> dict[str, float | None]:
         return {"recent_mae": float(self.errors.mean()) if len(self.errors) else None}

@@ -27,9 +27,8 @@ def cluster_table(
     if method == "fuzzy":
         count = clusters or SOMKMeans(random_state=0).fit(points).n_clusters_
         fuzzy = FuzzyCMeans(count, random_state=0).fit(points)
-        return pd.DataFrame(
-            {"cluster": fuzzy.labels_, "membership": fuzzy.memberships_.max(axis=1)}, table.index
-        ), schema
+        added = {"cluster": fuzzy.labels_, "membership": fuzzy.memberships_.max(axis=1)}
+        return pd.DataFrame(added, table.index), schema
     side = max(12, int(np.sqrt(3 * (clusters or 0))))
     clusterer: Any = {
         "som-kmeans": SOMKMeans(clusters, grid=(side, side), random_state=0),

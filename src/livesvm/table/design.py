@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livesvm.table.schema import Column
+from livesvm._jit import jit
+from livesvm.table.column import Column
 
 _DAY = 86_400.0
 _CYCLES = np.array([_DAY, 7 * _DAY, 365.2425 * _DAY])
 _MOST_CATEGORIES = 100  # of one column get an indicator; the others count as unknown
 CLIP = 30.0  # standard deviations, so that one wild cell cannot take over a linear model
-_DRIFT = 1.25
+DRIFT = 1.25  # the factor by which a scale may be off before the rows are encoded anew
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,11 @@ class Layout:
         for at in (kinds == "date").nonzero()[0]:
             seconds = values[~np.isnan(values[:, at]), at]
             span = np.ptp(seconds) if len(seconds) else 0.0
-            cycles += [
-                (at, cycle) for cycle, period in enumerate(_CYCLES) if span >= 2 * period and np.ptp(seconds % period)
-            ]
-        return cls(
-            (kinds == "number").nonzero()[0], np.array(cycles, np.int64).reshape(-1, 2), np.empty((0, 2), np.int64)
-        )
+            for cycle, period in enumerate(_CYCLES):
+                if span >= 2 * period and np.ptp(seconds % period):
+                    cycles.append((at, cycle))
+        numbers = (kinds == "number").nonzero()[0]
+        return cls(numbers, np.array(cycles, np.int64).reshape(-1, 2), np.empty((0, 2), np.int64))
 
     def with_categories(self, columns: Sequence[Column], values: np.ndarray) -> "Layout":
         """This very layout, unless `values` have categories that need an indicator."""
@@ -44,9 +44,8 @@ class Layout:
             if column.kind == "category":
                 known = self.indicators[self.indicators[:, 0] == at, 1]
                 if len(known) < min(len(column.categories), _MOST_CATEGORIES):
-                    counts = np.bincount(
-                        values[~np.isnan(values[:, at]), at].astype(np.int64), minlength=len(column.categories)
-                    )
+                    present = values[~np.isnan(values[:, at]), at].astype(np.int64)
+                    counts = np.bincount(present, minlength=len(column.categories))
                     counts[known] = 0
                     commonest = np.argsort(-counts, kind="stable")[: _MOST_CATEGORIES - len(known)]
                     added += [(at, category) for category in commonest if counts[category]]
@@ -58,10 +57,10 @@ class Layout:
         angles = 2 * np.pi * (values[:, self.cycles[:, 0]] / _CYCLES[self.cycles[:, 1]] % 1)
         return np.hstack((values[:, self.numbers], np.sin(angles).round(12), np.cos(angles).round(12)))
 
-    def with_indicators(self, scaled: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Scaled features, then the indicators of the rows' categories. There is always at least one column."""
+    def with_indicators(self, scaled: np.ndarray, values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """Scaled features, then the indicators of values[rows]. There is always at least one column."""
         if len(self.indicators):
-            scaled = np.hstack((scaled, values[:, self.indicators[:, 0]] == self.indicators[:, 1]))
+            scaled = np.hstack((scaled, values[rows][:, self.indicators[:, 0]] == self.indicators[:, 1]))
         return np.ascontiguousarray(scaled) if scaled.shape[1] else np.zeros((len(scaled), 1))
 
 
@@ -81,7 +80,7 @@ def lagged(
     With lags, the features also say how the inputs differ from those of the rows before, and what the last trusted
     labels were, at least `gap` rows before that. What the series does not reach back to is NaN.
     """
-    now = layout.measured(series.values[rows])
+    now = layout.measured(series.values.take(rows, axis=0))
     if lags == 0:
         return now, np.zeros(len(rows))
     known = series.trusted.nonzero()[0]
@@ -91,13 +90,11 @@ def lagged(
     # The first difference is from the row that gave the label, since the change is measured from there.
     earlier = np.where(order[:, :1] >= 0, quoted[:, :1], -1) - np.arange(lags)
     before = series.values[earlier.clip(0)][:, :, layout.numbers]
-    steps = np.where(earlier[:, :, None] >= 0, now[:, None, : len(layout.numbers)] - before, np.nan).reshape(
-        len(rows), -1
-    )
+    steps = np.where(earlier[:, :, None] >= 0, now[:, None, : len(layout.numbers)] - before, np.nan)
+    steps = steps.reshape(len(rows), -1)
     if classes:
-        return np.hstack((now, steps, (labels[:, :lags, None] == np.arange(classes)).reshape(len(rows), -1))), np.zeros(
-            len(rows)
-        )
+        indicators = (labels[:, :lags, None] == np.arange(classes)).reshape(len(rows), -1)
+        return np.hstack((now, steps, indicators)), np.zeros(len(rows))
     return np.hstack((now, steps, labels[:, :1], labels[:, :-1] - labels[:, 1:])), labels[:, 0]
 
 
@@ -121,22 +118,30 @@ class Scale(NamedTuple):
         return cls(shift, np.divide(1, spread, out=np.zeros(len(spread)), where=varies))
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
-        scaled = matrix - self.shift
-        scaled *= self.factor
-        scaled[np.isnan(scaled)] = 0.0
-        return scaled.clip(-CLIP, CLIP, out=scaled)
+        scaled = np.empty(matrix.shape)
+        _standardise(np.require(matrix, np.float64, ["C", "W"]), self.shift, self.factor, scaled)
+        return scaled
 
     def restore(self, scaled: np.ndarray) -> np.ndarray:
         return self.shift + scaled / np.where(self.factor > 0, self.factor, np.inf)
 
     def is_near(self, other: "Scale") -> bool:
-        factors_agree = (self.factor <= _DRIFT * other.factor) & (other.factor <= _DRIFT * self.factor)
-        shifts_agree = np.where(
-            self.factor > 0, np.abs(self.shift - other.shift) * self.factor < 3, self.shift == other.shift
-        )
+        factors_agree = (self.factor <= DRIFT * other.factor) & (other.factor <= DRIFT * self.factor)
+        moved = np.abs(self.shift - other.shift)
+        shifts_agree = np.where(self.factor > 0, moved * self.factor < 3, moved == 0)
         return bool((factors_agree & shifts_agree).all())
+
+
+@jit
+def _standardise(matrix: np.ndarray, shift: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+    if not matrix.shape[1] == len(shift) == len(factor):
+        raise ValueError("The scale does not fit the columns.")
+    for row in range(np.uintp(len(matrix))):
+        for column in range(np.uintp(len(shift))):
+            value = (matrix[row, column] - shift[column]) * factor[column]
+            out[row, column] = 0.0 if np.isnan(value) else min(max(value, -CLIP), CLIP)
 
 
 def points_of(values: np.ndarray, scale: Scale, layout: Layout) -> np.ndarray:
     """Rows as points to measure distances between."""
-    return layout.with_indicators(scale.apply(layout.measured(values)), values)
+    return layout.with_indicators(scale.apply(layout.measured(values)), values, slice(None))

@@ -22,6 +22,7 @@ _CELLS_A_CHUNK = 500_000
 _MOST_LIBSVM_CELLS = 200_000_000
 _SEPARATORS = (";", "\t", "|", ",", " ")  # in order of preference: a comma may be a decimal mark
 _TOTALS = r"(?i)(grand )?(totals?|sum|summe|mean|average|合计|总计|平均值?):?"
+_LIBSVM_LINE = r"\S+(\s+\d+:[-+.\deE]+)+\s*(#.*\s*)?"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
@@ -68,10 +69,7 @@ def _chunks(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
             sample = list(islice(file, _SAMPLE_LINES))
         if any("\0" in line for line in sample):
             raise UnicodeError
-        if (
-            any(re.fullmatch(r"\S+(\s+\d+:[-+.\deE]+)+\s*(#.*\s*)?", line) for line in sample[:3])
-            and "," not in sample[0]
-        ):
+        if any(re.fullmatch(_LIBSVM_LINE, line) for line in sample[:3]) and "," not in sample[0]:
             yield _libsvm(path)
         else:
             yield from _delimited(path, encoding, sample)
@@ -120,9 +118,8 @@ def _named(body: pd.DataFrame, names: list[str], used: list[int]) -> pd.DataFram
         )
     maybe_empty = body.loc[body[used[0]].str.strip() == "", used]
     empty = maybe_empty.index[np.all([maybe_empty[at].str.strip() == "" for at in used], axis=0)]
-    return _without_footer(body.drop(empty)[used]).set_axis(
-        [(names[at : at + 1] or [""])[0] or str(at + 1) for at in used], axis=1
-    )
+    names = [names[at] if at < len(names) and names[at] else str(at + 1) for at in used]
+    return _without_footer(body.drop(empty)[used]).set_axis(names, axis=1)
 
 
 def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
@@ -199,9 +196,7 @@ def _libsvm(path: Path) -> pd.DataFrame:
             f"{path} has {X.shape[0]} × {X.shape[1]} cells, too many for a table. The estimators take sparse rows."
         )
     first = int(0 not in X.indices)
-    table = pd.DataFrame(
-        X[:, first:].toarray(), pd.RangeIndex(1, len(y) + 1, name="row"), map(str, range(first, X.shape[1]))
-    )
-    table = table.assign(label=y)
+    rows, names = pd.RangeIndex(1, len(y) + 1, name="row"), map(str, range(first, X.shape[1]))
+    table = pd.DataFrame(X[:, first:].toarray(), rows, names).assign(label=y)
     table.attrs["absent"] = 0.0
     return table

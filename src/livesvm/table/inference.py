@@ -9,8 +9,9 @@ import pandas as pd
 from pandas.api import types
 
 from livesvm.table import cells
+from livesvm.table.column import Column
 from livesvm.table.names import require
-from livesvm.table.schema import Column, Schema
+from livesvm.table.schema import Schema
 
 _ID_NAME = re.compile(r"(?i)(\b|_)(id|no|nr|num|number|index|serial|coil|heat|batch|lot|unnamed)(\b|_)|[号#]")
 _MOST_NUMBERED_CLASSES = 10
@@ -58,9 +59,8 @@ def infer_schema(
     if time is not None and column(time).kind == "category":
         raise ValueError(f"The time column {time!r} holds neither dates nor numbers.")
     outputs = tuple(_target(column(name), table, task, codes) for name in targets)
-    return Schema(
-        tuple(features), outputs, id, None if time is None else column(time), None if na is None else tuple(na), ignored
-    )
+    clock = None if time is None else column(time)
+    return Schema(tuple(features), outputs, id, clock, None if na is None else tuple(na), ignored)
 
 
 def _unfit(column: Column, table: pd.DataFrame, na: Sequence[str]) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livesvm._undo import Undo
-from livesvm.table.design import Layout, Scale, Series, lagged
+from livesvm.table.design import DRIFT, Layout, Scale, Series, lagged
 from livesvm.table.settings import Settings
 
 _SCALE_SAMPLE = 5000
@@ -45,10 +45,8 @@ class Learner:
         if len(classes) > 1:  # a class's score is its narrowest margin against another
             margins = self.estimator.pair_decisions(X)
             for margin, (first, second) in zip(margins.T, combinations(range(len(classes)), 2), strict=True):
-                scores[:, first], scores[:, second] = (
-                    np.minimum(scores[:, first], margin),
-                    np.minimum(scores[:, second], -margin),
-                )
+                scores[:, first] = np.minimum(scores[:, first], margin)
+                scores[:, second] = np.minimum(scores[:, second], -margin)
             # With no class that beats all the others, the vote decides, as it does in the estimator and in exports.
             if len(circular := (scores.max(axis=1) <= 0).nonzero()[0]):
                 scores[circular, classes.searchsorted(self.estimator.predict(X[circular]))] = 1e-9
@@ -62,10 +60,8 @@ class Learner:
         if self.classes:
             self.estimator.partial_fit(X, labels.astype(np.int64), ids=keys)
         else:  # the first rows of a series have nothing before them, and so no change
-            changes = labels - anchors
-            self.estimator.partial_fit(
-                X, (np.where(np.isnan(changes), 0.0, changes) - self.label_shift) / self.label_unit, ids=keys
-            )
+            changes = np.nan_to_num(labels - anchors)
+            self.estimator.partial_fit(X, (changes - self.label_shift) / self.label_unit, ids=keys)
 
     def is_startled_by(self, values: np.ndarray, layout: Layout) -> bool:
         """True if a column that was constant has moved."""
@@ -89,12 +85,8 @@ class Learner:
         shift, unit = (0.0, 1.0) if self.classes else (float(labels.shift[0]), 1 / float(labels.factor[0] or 1))
         old, old_shift, old_unit = self.scale, self.label_shift, self.label_unit
         width = len(scale.shift) + len(layout.indicators)
-        if (
-            old is not None
-            and old.is_near(scale)
-            and 0.8 <= unit / old_unit <= 1.25
-            and max(width, 1) == self.estimator.n_features_in_
-        ):
+        is_near = old is not None and old.is_near(scale) and 1 / DRIFT <= unit / old_unit <= DRIFT
+        if is_near and max(width, 1) == self.estimator.n_features_in_:
             return
         undo.attributes(self)
         self.scale, self.label_shift, self.label_unit = scale, shift, unit
@@ -126,4 +118,4 @@ class Learner:
     ) -> tuple[np.ndarray, np.ndarray]:
         assert self.scale is not None
         features, anchors = lagged(series, rows, self.settings.lags, gap, layout, self.classes)
-        return layout.with_indicators(self.scale.apply(features), series.values[rows]), anchors
+        return layout.with_indicators(self.scale.apply(features), series.values, rows), anchors

@@ -1,5 +1,7 @@
 """A model on a DataFrame with named columns."""
 
+import os
+import secrets
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,11 +18,12 @@ from livesvm.kernels.functions import KINDS
 from livesvm.modelfile import Saveable
 from livesvm.store.ids import checked_ids
 from livesvm.table.cells import TableWarning
+from livesvm.table.column import Column
 from livesvm.table.inference import infer_schema
+from livesvm.table.journal import Journal
 from livesvm.table.methods import METHODS
 from livesvm.table.names import with_tidy_names
 from livesvm.table.outputs import predictions
-from livesvm.table.rows import GONE
 from livesvm.table.schema import Converted, Schema
 from livesvm.table.settings import Settings
 from livesvm.table.start import start_stream
@@ -139,9 +142,8 @@ class TableModel(Saveable, BaseEstimator):
         self._require_fit()
         rows, _ = self.schema_.convert(with_tidy_names(table), learning=False)
         assert rows.values is not None
-        return pd.DataFrame(
-            predictions(self.stream_, self.schema_, rows.values, similar), index=table.index, copy=False
-        )
+        columns = predictions(self.stream_, self.schema_, rows.values, similar)
+        return pd.DataFrame(columns, index=table.index, copy=False)
 
     def predict_records(self, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """`predict` for a few rows as dicts, as a service has them. It is several times quicker than a DataFrame."""
@@ -149,10 +151,8 @@ class TableModel(Saveable, BaseEstimator):
         if (values := self.schema_.plain_values(records)) is None:
             return self.predict(pd.DataFrame(records, dtype=object)).to_dict("records")
         columns = predictions(self.stream_, self.schema_, values, 0)
-        return [
-            dict(zip(columns, row, strict=True))
-            for row in zip(*(each.tolist() for each in columns.values()), strict=True)
-        ]
+        rows = zip(*(each.tolist() for each in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def warm_up(self) -> None:
         """Load the compiled code that predicting needs, so that the first caller does not wait for it."""
@@ -162,26 +162,33 @@ class TableModel(Saveable, BaseEstimator):
     def forget(self, ids: Any) -> Self:
         """Remove rows, as if never seen. With no id column, a row's id is its number in order of arrival, from 0."""
         self._require_fit()
-        rows, names = self.stream_.rows, list(dict.fromkeys(str(each).strip() for each in checked_ids(ids)))
-        position_of = (
-            rows.position_of
-            if self.schema_.id
-            else {str(key): at for at, key in enumerate(rows.keys[: rows.size].tolist())}
-        )
-        for name in names:
-            if position_of.get(name, GONE) == GONE:
-                raise KeyError(
-                    f"No row with the id {name!r} is held" + ": it has already aged out." * (name in position_of)
-                )
-        positions = np.array([position_of[name] for name in names], np.int64)
+        stream, rows = self.stream_, self.stream_.rows
+        positions = rows.require(list(dict.fromkeys(str(each).strip() for each in checked_ids(ids))))
         values, labels = rows.values[positions], rows.labels[positions]
         with Undo() as undo:
             undo.attributes(self)
-            self.stream_.forget(positions, undo)
-            features = _without_orphans(self.schema_.features, values, rows.values[: rows.size])
-            targets = _without_orphans(self.schema_.targets, labels, rows.labels[: rows.size])
-            self.schema_, self.stream_.columns = replace(self.schema_, features=features, targets=targets), features
+            stream.forget(positions, undo)
+            # An estimator can hold a class in merged rows alone.
+            classes = [each.estimator.classes_ if each.classes and each.can_predict else () for each in stream.learners]
+            left = map(np.append, rows.labels[: rows.size].T, classes)
+            targets = tuple(map(Column.without_orphans, self.schema_.targets, labels.T, left))
+            features = tuple(map(Column.without_orphans, self.schema_.features, values.T, rows.values[: rows.size].T))
+            self.schema_, stream.columns = replace(self.schema_, features=features, targets=targets), features
         return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to `path`, unless a server is using that file. A failure leaves the old file whole."""
+        Journal(path).require_no_server()
+        self.write_checkpoint(path)
+
+    def write_checkpoint(self, path: str | os.PathLike[str]) -> None:
+        """Save, and empty the journal. A crash in between leaves entries that the new file no longer answers to."""
+        self._require_fit()
+        with Undo() as undo:
+            undo.attributes(self)
+            self.checkpoint_: str | None = secrets.token_hex(8)
+            super().save(path)
+        Journal(path).clear()
 
     def read(self, table: pd.DataFrame) -> tuple[Converted, Schema]:
         """A training table as numbers, in time order, and what its columns were taken to be."""
@@ -211,7 +218,7 @@ class TableModel(Saveable, BaseEstimator):
         """`fit`, on what `read` gave, or the first part of it."""
         stream = start_stream(rows, schema, self.get_params())
         self.stream_, self.schema_, self.last_update_ = stream, schema, TableUpdate(added=len(rows.labels))
-        self.checkpoint_: str | None = None  # ties a saved model to the journal entries that follow it
+        self.checkpoint_ = None  # ties a saved model to the journal entries that follow it
         self._latest_time = None if rows.times is None else float(rows.times[-1])
         self._warn_of_doubts(np.arange(len(rows.labels)))
         return self
@@ -219,8 +226,7 @@ class TableModel(Saveable, BaseEstimator):
     @property
     def ids_(self) -> np.ndarray:
         """The rows held, waiting ones included, oldest first."""
-        rows = self.stream_.rows
-        return (rows.ids if self.schema_.id else rows.keys)[: rows.size].copy()
+        return self.stream_.rows.names.copy()
 
     @property
     def features_(self) -> list[str]:
@@ -228,9 +234,8 @@ class TableModel(Saveable, BaseEstimator):
 
     @property
     def settings_(self) -> dict[str, Settings]:
-        return {
-            column.name: each.settings for column, each in zip(self.schema_.targets, self.stream_.learners, strict=True)
-        }
+        pairs = zip(self.schema_.targets, self.stream_.learners, strict=True)
+        return {column.name: learner.settings for column, learner in pairs}
 
     @property
     def classes_(self) -> dict[str, list[Any]]:
@@ -288,7 +293,7 @@ class TableModel(Saveable, BaseEstimator):
             _, labels, trusted = rows.series(at)
             doubted = (~np.isnan(labels) & ~trusted).nonzero()[0]
             if len(doubted := doubted[np.isin(rows.keys[doubted], keys)]):
-                listed = ", ".join(f"{self.ids_[each]} ({labels[each]:g})" for each in doubted[:5])
+                listed = ", ".join(f"{rows.names[each]} ({labels[each]:g})" for each in doubted[:5])
                 listed += f" and {len(doubted) - 5} more" * (len(doubted) > 5)
                 warnings.warn(f"{column.name!r} looks grossly wrong, and is set aside, for {listed}.", TableWarning, 3)
 
@@ -310,13 +315,3 @@ class TableModel(Saveable, BaseEstimator):
 
 def _names(given: Any) -> list[str]:
     return [str(given)] if isinstance(given, str | int | float) else [str(each) for each in given]
-
-
-def _without_orphans(columns: Sequence[Any], gone: np.ndarray, left: np.ndarray) -> tuple[Any, ...]:
-    """Blank the names of categories that only the forgotten rows had."""
-
-    def blanked(at: int) -> tuple[Any, ...]:
-        orphans = np.setdiff1d(gone[:, at], left[:, at])
-        return tuple(None if number in orphans else each for number, each in enumerate(columns[at].categories))
-
-    return tuple(replace(each, categories=blanked(at)) if each.categories else each for at, each in enumerate(columns))

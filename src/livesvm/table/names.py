@@ -1,5 +1,6 @@
 """Finding a column by a name that may be padded or in another case."""
 
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,10 +14,11 @@ def tidy(name: object) -> str:
 def with_tidy_names(table: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"A TableModel takes a pandas DataFrame, not a {type(table).__name__}.")
-    names = pd.Index([tidy(name) for name in table.columns])
-    if names.has_duplicates:
-        raise ValueError(f"Two columns are named {names[names.duplicated()][0]!r}.")
-    return table if names.equals(table.columns) else table.set_axis(names, axis=1)
+    given = table.columns.tolist()
+    names = [tidy(name) for name in given]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Two columns are named {Counter(names).most_common(1)[0][0]!r}.")
+    return table if names == given else table.set_axis(names, axis=1)
 
 
 def find(name: str, available: Iterable[str], rivals: Iterable[str] = ()) -> str | None:
@@ -36,7 +38,6 @@ def require(name: str, available: Iterable[str], rivals: Iterable[str] = ()) -> 
     if (found := find(name, available, rivals)) is None:
         close = get_close_matches(tidy(name), available, 1)
         listed = ", ".join(map(repr, available[:12])) + ", ..." * (len(available) > 12)
-        raise ValueError(
-            f"There is no column named {name!r}. " + (f"Is it {close[0]!r}?" if close else f"There are: {listed}.")
-        )
+        hint = f"Is it {close[0]!r}?" if close else f"There are: {listed}."
+        raise ValueError(f"There is no column named {name!r}. {hint}")
     return found

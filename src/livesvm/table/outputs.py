@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from livesvm.cluster.neighbours import nearest_rows
+from livesvm.table.column import Column
 from livesvm.table.design import points_of
-from livesvm.table.schema import Column, Schema
+from livesvm.table.schema import Schema
 from livesvm.table.stream import Stream
 
 
@@ -22,19 +23,17 @@ def predictions(stream: Stream, schema: Schema, values: np.ndarray, similar: int
     for at, feature in enumerate(schema.features):
         if feature.kind == "category":
             unusual |= values[:, at] >= len(feature.categories)
-    return (
-        columns
-        | {"unusual_input": unusual}
-        | ({"similar_ids": _similar(stream, schema, values, similar)} if similar else {})
-    )
+    columns["unusual_input"] = unusual
+    if similar:
+        columns["similar_ids"] = _similar(stream, values, similar)
+    return columns
 
 
 def class_names(column: Column, numbers: np.ndarray) -> np.ndarray:
     names = column.categories
     used, positions = np.unique(numbers.astype(np.int64), return_inverse=True)
-    return np.array(
-        [names[number] for number in used], object if any(isinstance(each, str) for each in names) else None
-    )[positions]
+    dtype = object if any(isinstance(each, str) for each in names) else None
+    return np.array([names[number] for number in used], dtype)[positions]
 
 
 def _target_columns(stream: Stream, target: int, column: Column, values: np.ndarray) -> dict[str, Any]:
@@ -50,9 +49,9 @@ def _target_columns(stream: Stream, target: int, column: Column, values: np.ndar
     return {f"{name}_predicted": class_names(column, guess.value[: len(values)]), **probabilities}
 
 
-def _similar(stream: Stream, schema: Schema, values: np.ndarray, count: int) -> list[list[Any]]:
+def _similar(stream: Stream, values: np.ndarray, count: int) -> list[list[Any]]:
     rows, scale = stream.rows, stream.novelty().scale
     if len(values) == 0:
         return []
     past, queries = (points_of(each, scale, stream.layout) for each in (rows.values[: rows.size], values))
-    return (rows.ids if schema.id else rows.keys)[nearest_rows(past, queries, min(count, rows.size))[1]].tolist()
+    return rows.names[nearest_rows(past, queries, min(count, rows.size))[1]].tolist()

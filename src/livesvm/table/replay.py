@@ -78,9 +78,8 @@ def replay_table(
     rows, schema = model.read(table)
     assert rows.values is not None
     values, labels = rows.values, rows.labels
-    schedule = Schedule(
-        len(labels), max(min(len(labels) // 3, 2000), delay + 1) if start is None else start, batch, delay
-    )
+    start = max(min(len(labels) // 3, 2000), delay + 1) if start is None else start
+    schedule = Schedule(len(labels), start, batch, delay)
     known = labels[: schedule.start].copy()
     known[schedule.training.stop :] = np.nan
     model.fit_converted(rows.take(slice(schedule.start))._replace(labels=known), schema)

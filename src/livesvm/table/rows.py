@@ -31,6 +31,23 @@ class Rows:
             setattr(self, name, np.full((0, targets), blank))
         self.position_of: dict[str, int] = {}
 
+    @property
+    def names(self) -> np.ndarray:
+        """What the user calls each row: its id, or without ids its key."""
+        return (self.ids if self.position_of else self.keys)[: self.size]
+
+    def require(self, names: list[str]) -> np.ndarray:
+        """The positions of these rows."""
+        position_of = self.position_of
+        if not position_of:
+            keys = [int(name) for name in names if name.isdecimal() and len(name) < 19]
+            position_of = {str(self.keys[at]): at for at in np.isin(self.names, keys).nonzero()[0].tolist()}
+        for name in names:
+            if position_of.get(name, GONE) == GONE:
+                reason = ": it has already aged out" * (name in position_of)
+                raise KeyError(f"No row with the id {name!r} is held{reason}.")
+        return np.array([position_of[name] for name in names], np.int64)
+
     def series(self, target: int) -> Series:
         return Series(self.values[: self.size], self.labels[: self.size, target], self.trusted[: self.size, target])
 
@@ -43,10 +60,8 @@ class Rows:
             for name in _ARRAYS:
                 setattr(self, name, with_room(getattr(self, name), start, stop))
         positions = np.arange(start, stop)
-        self.values[start:stop], self.keys[start:stop] = (
-            values,
-            positions + (self.seen - start) if keys is None else keys,
-        )
+        self.values[start:stop] = values
+        self.keys[start:stop] = positions + (self.seen - start) if keys is None else keys
         for name, blank in _BY_TARGET.items():
             getattr(self, name)[start:stop] = blank
         if ids is not None:

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from livesvm._undo import Undo
 from livesvm.evaluate import Schedule
+from livesvm.table.column import Column
 from livesvm.table.design import Layout
 from livesvm.table.gross import Limits
 from livesvm.table.learner import Learner
-from livesvm.table.schema import Column
 from livesvm.table.settings import DEFAULT_SIZES, Settings
 from livesvm.table.stream import Stream
 
@@ -65,9 +65,7 @@ class Search:
         rows = (np.random.default_rng(0).permutation(rows) if shuffle else rows)[-_MOST_ROWS:]
         self._values, self._labels = values[rows], labels[rows, None]
         self._losses: dict[Settings, float] = {}
-        starts = list(
-            dict.fromkeys(self._complete(each) for each in self._structures(len(rows), may_forget=not shuffle))
-        )
+        starts = list(dict.fromkeys(map(self._complete, self._structures(len(rows), may_forget=not shuffle))))
         if np.count_nonzero(~np.isnan(self._labels)) < _FEWEST_ROWS + 2 * self.delay or self.seconds == 0:
             return starts[0]
         if len(starts) == 1 and not any(self._neighbours(starts[0])):
@@ -134,9 +132,8 @@ class Search:
 
     def _loss(self, settings: Settings) -> float:
         if settings not in self._losses:
-            self._losses[settings] = (
-                self._replay(settings) if monotonic() < self._deadline or not self._losses else np.inf
-            )
+            has_time = monotonic() < self._deadline or not self._losses
+            self._losses[settings] = self._replay(settings) if has_time else np.inf
         # Outside a series, forgetting can win just because like rows lie together, so it must win clearly.
         forgets = settings.size is not None and not self.ordered
         # And there a straight line, the safer guess on unusual rows, is kept unless a curve is clearly better.
@@ -155,9 +152,8 @@ class Search:
             with warnings.catch_warnings(action="error", category=ConvergenceWarning):
                 first = stream.arrive(self._values[: schedule.start], None, Undo())[schedule.training]
                 stream.label(first, self._labels[schedule.training], Undo())
-                for (rows, _), positions in zip(
-                    schedule, play(stream, self._values, self._labels, schedule), strict=True
-                ):
+                batches = play(stream, self._values, self._labels, schedule)
+                for (rows, _), positions in zip(schedule, batches, strict=True):
                     misses = (stream.rows.issued[positions, 0] - self._labels[rows, 0])[self._counted[rows]]
                     errors += np.count_nonzero(misses) if self.classes else np.nansum(misses**2)
                     if errors > hopeless or (monotonic() > self._deadline and self._losses):

@@ -38,10 +38,13 @@ class Settings(NamedTuple):
 
     def describe(self, is_classification: bool) -> str:
         parts = [f"{self.method} {self.size}" if self.size else self.method, f"{self.kernel} kernel", f"C {self.C:.3g}"]
-        parts += [f"gamma {self.gamma:.3g}"] * (self.kernel != "linear") + [f"epsilon {self.epsilon:.3g}"] * (
-            not is_classification
-        )
-        return ", ".join(parts + [f"{self.lags} lags"] * (self.lags > 0))
+        if self.kernel != "linear":
+            parts.append(f"gamma {self.gamma:.3g}")
+        if not is_classification:
+            parts.append(f"epsilon {self.epsilon:.3g}")
+        if self.lags:
+            parts.append(f"{self.lags} lag{'s' * (self.lags > 1)}")
+        return ", ".join(parts)
 
     def _policy(self) -> retention.Policy | None:
         size = self.size or DEFAULT_SIZES.get(self.method, 0)

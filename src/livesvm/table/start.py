@@ -33,17 +33,8 @@ def start_stream(rows: Converted, schema: Schema, options: dict[str, Any]) -> St
             raise ValueError(f"The target {column.name!r} has no values to learn from.")
         classes = max(int(np.nanmax(labels)) + 1, 2) if column.kind == "category" else 0
         seconds = options["search_seconds"] / len(schema.targets)
-        search = Search(
-            schema.features,
-            layout,
-            classes,
-            fixed,
-            ordered,
-            options["delay"],
-            options["batch"],
-            options["exportable"],
-            seconds,
-        )
+        rhythm = {name: options[name] for name in ("delay", "batch", "exportable")}
+        search = Search(schema.features, layout, classes, fixed, ordered, seconds=seconds, **rhythm)
         learners.append(Learner(search.choose(rows.values, labels), classes, options["delay"]))
 
     stream = Stream(schema.features, layout, learners, ordered, options["level"])
@@ -62,12 +53,8 @@ def _calibration_batches(labels: np.ndarray, learners: list[Learner], ordered: b
     count = min(_CALIBRATION_ROWS * (3 if any(each.classes for each in learners) else 1), len(labelled) // 3)
     if count == 0:
         return []
-    if not ordered and any(
-        is_sorted_by(column, each.classes > 0) for column, each in zip(labels.T, learners, strict=True)
-    ):
-        held_back = labelled[1 :: len(labelled) // count]
-    else:
-        held_back = labelled[-count:]
-    return np.array_split(
-        held_back, -(-min(count, _CALIBRATION_ROWS) // batch) if ordered else min(count, 1 + 4000 // len(labelled), 4)
-    )
+    if ordered:
+        return np.array_split(labelled[-count:], -(-min(count, _CALIBRATION_ROWS) // batch))
+    is_sorted = any(is_sorted_by(column, each.classes > 0) for column, each in zip(labels.T, learners, strict=True))
+    held_back = labelled[1 :: len(labelled) // count] if is_sorted else labelled[-count:]
+    return np.array_split(held_back, min(count, 1 + 4000 // len(labelled), 4))

@@ -1,6 +1,6 @@
 """A table model's file, shared safely between commands and a server."""
 
-import secrets
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,41 +8,30 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from livesvm.modelfile import ModelFileError, load
+from livesvm._files import require_folder_of
+from livesvm.modelfile import ModelFileError, read_file
 from livesvm.table.journal import Journal
 from livesvm.table.model import TableModel
 
 
-def read_model(path: Path) -> TableModel:
-    if not isinstance(model := read_any_model(path), TableModel):
-        raise ModelFileError(
-            f"{path} holds a bare {type(model).__name__}, which has no named columns. Use it from Python."
-        )
-    return model
-
-
-def read_any_model(path: Path) -> Any:
-    """The saved model, with every change that a server has acknowledged since."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a saved model, with every change that a server has acknowledged since. Nothing in the file is run."""
     entries = Journal(path).entries()  # first, so that a checkpoint in between cannot hide any
-    model = load(path)
-    with warnings.catch_warnings(action="ignore"):  # they were given the first time
-        for checkpoint, records in entries:
-            if isinstance(model, TableModel) and checkpoint == model.checkpoint_:
+    model = read_file(path)
+    for checkpoint, records in entries:
+        if isinstance(model, TableModel) and checkpoint == model.checkpoint_:
+            with warnings.catch_warnings(action="ignore"):  # they were given the first time
                 model.partial_fit(pd.DataFrame(records, dtype=object))
     return model
 
 
-def write_checkpoint(model: TableModel, path: Path) -> None:
-    """Save, and empty the journal. A crash in between leaves entries that the new file no longer answers to."""
-    before, model.checkpoint_ = model.checkpoint_, secrets.token_hex(8)
-    try:
-        model.save(path)
-    except BaseException:
-        model.checkpoint_ = before
-        raise
-    Journal(path).clear()
+def load_table_model(path: Path) -> TableModel:
+    if not isinstance(model := load(path), TableModel):
+        kind = type(model).__name__
+        raise ModelFileError(f"{path} holds a bare {kind}, which has no named columns. Use it from Python.")
+    return model
 
 
 @contextmanager
@@ -50,8 +39,8 @@ def changing_model(path: Path) -> Iterator[TableModel]:
     """Load, change and save, while any other change waits its turn."""
     path.stat()  # a missing model should not leave a lock file behind
     with _turn(path):
-        yield (model := read_model(path))
-        write_checkpoint(model, path)
+        yield (model := load_table_model(path))
+        model.write_checkpoint(path)
 
 
 @contextmanager
@@ -59,36 +48,27 @@ def serving_model(path: Path) -> Iterator[TableModel]:
     """Commands that would change the file are refused until the block ends."""
     path.stat()
     with _turn(path):
-        lease = _serving_lock(path).acquire()
+        lease = Journal(path).lease().acquire()
     with lease:
-        write_checkpoint(model := read_model(path), path)
+        model = load_table_model(path)
+        model.write_checkpoint(path)
         yield model
 
 
 def write_new_model(model: TableModel, path: Path, overwrite: bool) -> None:
     with _turn(path):
         check_new_model(path, overwrite)
-        write_checkpoint(model, path)
+        model.write_checkpoint(path)
 
 
 def check_new_model(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise ValueError(f"{path} exists. Give --force to replace it, or use `livesvm update` to add to it.")
-    if not path.resolve().parent.is_dir():
-        raise ValueError(f"The folder {path.parent} does not exist.")
+    require_folder_of(path)
 
 
 @contextmanager
 def _turn(path: Path) -> Iterator[None]:
     with FileLock(f"{path.resolve()}.lock"):
-        if Path((serving := _serving_lock(path)).lock_file).exists():
-            try:
-                with serving:
-                    pass
-            except Timeout:
-                raise ValueError(f"A server is using {path}. Send the change to it, or stop it first.") from None
+        Journal(path).require_no_server()
         yield
-
-
-def _serving_lock(path: Path) -> FileLock:
-    return FileLock(f"{path.resolve()}.serving", timeout=0, thread_local=False)

@@ -7,12 +7,12 @@ import numpy as np
 
 from livesvm._undo import Undo
 from livesvm.table.calibration import Intervals, Probabilities
+from livesvm.table.column import Column
 from livesvm.table.design import Layout, Series
 from livesvm.table.gross import Limits, borne_out_by_inputs
 from livesvm.table.learner import Guess, Learner
 from livesvm.table.novelty import Novelty
 from livesvm.table.rows import Rows
-from livesvm.table.schema import Column
 
 _RECENT_ROWS = 2000  # are kept whatever the estimators hold, to measure scales and limits on
 _NONE = np.empty(0, np.int64)
@@ -104,13 +104,10 @@ class Stream:
     def guess(self, target: int, values: np.ndarray) -> Guess:
         """For rows that continue the series. Nothing is stored."""
         learner, past = self.learners[target], self.rows.series(target)
-        start = self.rows.size
+        series = Series(values, np.full(len(values), np.nan), np.zeros(len(values), bool))
         if lags := learner.settings.lags:
-            start = max(int(past.trusted.nonzero()[0][-lags - 1 :].min(initial=start)) - lags, 0)
-        blanks = values, np.full(len(values), np.nan), np.zeros(len(values), bool)
-        series = Series(
-            *(np.concatenate((old[start:], new)) if lags else new for old, new in zip(past, blanks, strict=True))
-        )
+            start = max(int(past.trusted.nonzero()[0][-lags - 1 :].min(initial=self.rows.size)) - lags, 0)
+            series = Series(*(np.concatenate((old[start:], new)) for old, new in zip(past, series, strict=True)))
         return learner.guess(series, np.arange(len(series.labels) - len(values), len(series.labels)), 0, self.layout)
 
     def novelty(self) -> Novelty:
@@ -220,19 +217,15 @@ class Stream:
 
     def _refuse_merged(self, learner: Learner, keys: np.ndarray) -> None:
         if len(keys) and (merged := learner.estimator.has_merged(keys)).any():
-            position = np.argmax(self.rows.keys[: self.rows.size] == (key := keys[merged.argmax()]))
-            name = self.rows.ids[position] if self.rows.position_of else int(key)
+            (name,) = self.rows.names[self.rows.keys[: self.rows.size] == keys[merged.argmax()]].tolist()
             raise ValueError(f"The row {name!r} was merged with others, so it cannot be corrected or forgotten.")
 
     def _review(self, undo: Undo, keep_rows: bool) -> None:
         """Let go of the raw rows that nothing needs, and say when to measure the scales next."""
         rows = self.rows
         recent = _RECENT_ROWS + self.learners[0].delay
-        if (
-            not keep_rows
-            and rows.size > recent
-            and all(each.settings.method not in ("exact", "clustered") for each in self.learners)
-        ):
+        needs_all = any(each.settings.method in ("exact", "clustered") for each in self.learners)
+        if rows.size > recent and not (keep_rows or needs_all):
             needed = np.isnan(rows.labels[: rows.size]).any(axis=1) & bool(rows.position_of)
             for learner in (each for each in self.learners if each.scale is not None):
                 held = learner.estimator.holds(rows.keys[: rows.size])

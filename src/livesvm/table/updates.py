@@ -44,9 +44,8 @@ def apply_table(stream: Stream, table: Converted, undo: Undo) -> tuple[TableUpda
     corrected = moved | (relabelled & ~np.isnan(rows.labels[held])).any(axis=1)
     completed = relabelled.any(axis=1) & ~corrected
     present = positions != GONE
-    counts = TableUpdate(
-        *(int(each.sum()) for each in (is_new, completed, corrected, ~(completed | corrected), ~present))
-    )
+    outcomes = is_new, completed, corrected, ~(completed | corrected), ~present
+    counts = TableUpdate(*(int(each.sum()) for each in outcomes))
     keys = rows.keys[positions[present]]
     if counts.added or counts.labelled or counts.corrected:
         stream.label(positions[present], table.labels[present], undo, moved=held[moved], fresh=positions[is_new])
