@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import make_friedman1
 
@@ -48,7 +49,7 @@ def large_inputs(folder: Path, rows: int = 200_000, queries: int = 600_000) -> N
     def compare(name: str, count: int, bare: object, tabled: object, *arguments: object) -> None:
         table[:count].to_csv(path, index=False)
         acts = bare, tabled, lambda: command(name, path, *saved, *arguments), lambda: read_table(path)
-        own, in_table, on_line, reading = (best_time(act, 1e-9) for act in acts)
+        own, in_table, on_line, reading = np.min([[best_time(act, 1e-9) for act in acts] for _ in range(2)], axis=0)
         added = f"TableModel {in_table / own - 1:+.0%}, the command line {(on_line - reading) / own - 1:+.0%}"
         print(f"{name}, {count} rows: the estimator {own:.1f} s, {added}")
 

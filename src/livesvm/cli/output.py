@@ -8,11 +8,14 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_float_dtype
+from pyarrow import compute as pc
 from pyarrow import csv
 
 from livesvm._files import replacing
 
-_SIGNED_NUMBER = r"\s*[-+][\d.,\s]*(?:[eE][-+]?\d+)?"
+_HARMLESS = r"^(-?[\d.]*|\w*)$"
+_FORMULA = r"^([\s\pZ]*[-+=@])"
+_SIGNED_NUMBER = r"^\s*[-+][\d.,\s]*([eE][-+]?\d+)?$"
 _NEEDS_QUOTES = r'[",\r\n]'
 
 
@@ -22,23 +25,26 @@ def write_csv(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]], output: Path 
         for number, (rows, added) in enumerate(pieces):
             table = rows.drop(columns=added.columns, errors="ignore").join(added.round(12))
             if number == 0:
-                header = pd.DataFrame(columns=_as_text(table.columns.to_series()))
+                header = pd.DataFrame(columns=_as_text(pa.array(map(str, table.columns))).to_pylist())
                 file.write(header.to_csv(index=False, lineterminator="\n").encode())
             file.write(_lines(table))
 
 
 def _lines(table: pd.DataFrame) -> pa.Buffer:
     """PyArrow is many times quicker than pandas, but it quotes all text or none."""
-    texts = {name: _as_text(cells) for name, cells in table.items() if not is_float_dtype(cells)}
-    quoting = "needed" if any(cells.str.contains(_NEEDS_QUOTES).any() for cells in texts.values()) else "none"
-    body = pa.table({str(name): pa.array(texts.get(name, cells)) for name, cells in table.items()})
+    columns, quoting = {}, "none"
+    for name, cells in table.items():
+        column = pa.array(cells if is_float_dtype(cells) else cells.astype("string[pyarrow]"))
+        if not (is_float_dtype(cells) or pc.all(pc.match_substring_regex(column, _HARMLESS)).as_py()):
+            column = _as_text(column)
+            quoting = "needed" if pc.any(pc.match_substring_regex(column, _NEEDS_QUOTES)).as_py() else quoting
+        columns[str(name)] = column
     options = csv.WriteOptions(include_header=False, quoting_style=quoting)
-    csv.write_csv(body, lines := pa.BufferOutputStream(), options)
+    csv.write_csv(pa.table(columns), lines := pa.BufferOutputStream(), options)
     return lines.getvalue()
 
 
-def _as_text(cells: pd.Series) -> pd.Series:
+def _as_text(cells: pa.Array) -> pa.Array:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-    cells = cells.astype("string[pyarrow]").fillna("")
-    is_formula = cells.str.match("[\\s\N{NO-BREAK SPACE}]*[-+=@]") & ~cells.str.fullmatch(_SIGNED_NUMBER)
-    return cells.mask(is_formula, "'" + cells) if is_formula.any() else cells
+    guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1")
+    return pc.if_else(pc.match_substring_regex(cells, _SIGNED_NUMBER), cells, guarded)
