@@ -154,6 +154,17 @@ def test_a_forgotten_outlier_leaves_no_trace(estimator):
 
 
 @each_estimator
+@pytest.mark.parametrize(("kernel", "size"), [("poly", 1e3), ("linear", 1e7), ("rbf", 1e30), ("sigmoid", 1e30)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # while the outlier is in
+def test_a_forgotten_outlier_leaves_no_rounding_behind(estimator, kernel, size):
+    model = estimator(kernel=kernel, gamma=0.3)
+    X, y = simulate(model, 300)
+    for outlier in range(4):
+        model.fit(X, y).partial_fit(X[[outlier]] * size, 1 - y[[outlier]]).forget([300])
+        assert kkt_gap(model, X, y) <= 2 * model.tol
+
+
+@each_estimator
 def test_zero_weights_equal_dropped_rows(estimator):
     model = estimator(tol=1e-8)
     X, y = simulate(model, 200)

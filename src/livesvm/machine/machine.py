@@ -236,7 +236,12 @@ class Machine:
             self.ledger = self.ledger._replace(held=self.ledger.held.plus(self._totals_of(self.pending)))
             return
         held = self.store.held()
-        self.ledger, self._must_recount = self.ledger._replace(held=self._totals_of(held)), False
+        totals = self._totals_of(held)
+        if totals.largest_norm < self.ledger.held.largest_norm:  # an outlier must leave while precision allows for it
+            setting = self.setting(call.workers, call)
+            for problem in self.problems.values():
+                problem.dismiss(setting)
+        self.ledger, self._must_recount = self.ledger._replace(held=totals), False
         if call.formulation.has_labels and not self.ledger.held.by_class.all():
             self._relabel(self.ledger.labels[np.bincount(self.store.label[held]).nonzero()[0]], call.undo)
 

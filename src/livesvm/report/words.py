@@ -11,9 +11,13 @@ BASELINES = {
 
 def score_rows(target: TargetReplay) -> list[list[str]]:
     """A header, and a row for the model and each baseline."""
-    scores, style = target.scores, ".1%" if target.classes else ".4g"
+
+    def spelled(value: float) -> str:
+        return format(value, ".1%" if target.classes else ",.0f" if 1e3 <= value < 1e12 else ".4g")
+
+    scores = target.scores
     header = ["", *(measure.replace("_", " ") for measure in scores["model"])]
-    return [header, *([name, *(format(value, style) for value in each.values())] for name, each in scores.items())]
+    return [header, *([name, *map(spelled, each.values())] for name, each in scores.items())]
 
 
 def verdict(target: TargetReplay, level: float) -> str:

@@ -59,7 +59,8 @@ class Schema:
             inputs = [each for each in self.features if each.kind != "date"] or self.features
             has_labels = any(find(each.name, names, self._rivals) for each in self.targets)
             if ids is None and not has_labels:
-                require(self.targets[0].name, names, self._rivals)
+                advice = "Rows can wait for their labels only in a model that was fitted with --id."
+                raise ValueError(f"There is no column named {self.targets[0].name!r}. {advice}")
             if ids is not None and has_labels and not any(find(each.name, names, self._rivals) for each in inputs):
                 return Converted(None, labels, ids, None), schema
 
