@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,6 +15,8 @@ from livesvm.export import export
 from livesvm.simulate import strip_mill
 from tests.reference import outputs
 from tests.samples import ESTIMATORS, simulate
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 COILS = strip_mill(500).assign(constant=3.0)
 COILS["quality"] = np.array(["mild", "medium", "strong"])[np.digitize(COILS["tensile_strength"], [420, 500])]

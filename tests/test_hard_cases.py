@@ -165,6 +165,17 @@ def test_a_forgotten_outlier_leaves_no_rounding_behind(estimator, kernel, size):
 
 
 @each_estimator
+@pytest.mark.parametrize("code", [1e9, 1e14, 9.96921e36])
+def test_a_fill_value_in_one_row_spoils_no_other(estimator, code):
+    model = estimator(gamma=0.3)
+    X, y = simulate(model, 300)
+    X[0, 1] = code
+    assert kkt_gap(model.fit(X, y), X, y) <= 2 * model.tol
+    expected = kernel_matrix(model, X, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(outputs(model, X), expected, atol=model.tol)
+
+
+@each_estimator
 def test_zero_weights_equal_dropped_rows(estimator):
     model = estimator(tol=1e-8)
     X, y = simulate(model, 200)

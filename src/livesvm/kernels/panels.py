@@ -15,6 +15,7 @@ from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes
 # ‖x‖² + ‖y‖² − 2x·y is the cheaper way to a distance, but it cancels. It is used below these squared norms.
 _SINGLE_NORM_LIMIT = 128.0
 _DOUBLE_NORM_LIMIT = 1e4
+_HUGE = 1e6  # times the least squared norm
 
 
 class Sources(NamedTuple):
@@ -52,14 +53,18 @@ def offset(norm: float, form: Form) -> float:
 
 @jit
 def central_point(rows: Rows, index: np.ndarray) -> np.ndarray:
-    """The mean of a few evenly spaced dense rows."""
-    centre = np.zeros(rows.width)
+    """The mean of a few evenly spaced dense rows, but for huge ones, which would cost the others their digits."""
+    centre, sample = np.zeros(rows.width), index[:: 1 + len(index) // 16]
+    norms, staged, least = np.empty(len(sample)), np.empty(rows.width), np.inf
+    for at, row in enumerate(sample):
+        norms[at] = stage_row(rows, row, centre, 1.0, staged, np.intp(0)) if row >= 0 else np.inf
+        least = min(least, norms[at])
     count = 0
-    for position in range(0, len(index), 1 + len(index) // 16):
-        if index[position] >= 0:
+    for at, row in enumerate(sample):
+        if row >= 0 and norms[at] <= _HUGE * least:
             count += 1
             for feature in range(rows.width):
-                centre[feature] += (rows.values[index[position] * rows.width + feature] - centre[feature]) / count
+                centre[feature] += (rows.values[row * rows.width + feature] - centre[feature]) / count
     return centre
 
 
