@@ -1,4 +1,9 @@
+from importlib.util import find_spec
+
 import pytest
+
+_NEEDS = {"src/*/onnx.py": "onnxruntime"}
+collect_ignore_glob = [files for files, package in _NEEDS.items() if not find_spec(package)]
 
 
 @pytest.fixture(autouse=True)

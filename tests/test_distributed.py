@@ -1,5 +1,6 @@
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -46,7 +47,7 @@ def test_skin_with_a_worker_killed_midway(client, data, monkeypatch):
     def kill_once(*arguments):
         if not killed:
             killed.append(next(iter(client.cluster.workers.values())).process.process)
-            killed[0].kill()
+            psutil.Process(killed[0].pid).kill()
         discard(*arguments)
 
     monkeypatch.setattr(distributed, "_discard_far_rows", kill_once)
