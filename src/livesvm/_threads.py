@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from copy import copy
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
+
+from livesvm._queue import NO_FLAG, Queue
 
 Item = TypeVar("Item")
 
@@ -38,28 +39,18 @@ def thread_count(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
 
-@intrinsic
-def claim(_: Any, queue: Any) -> Any:
-    """In compiled code, the first of the next queue[1] items that no thread has taken. See `Workers.share`."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        taken = context.make_array(queue)(context, builder, args[0]).data
-        count = builder.load(builder.gep(taken, [context.get_constant(types.intp, 1)]))
-        return builder.atomic_rmw("add", taken, count, "monotonic")
-
-    return types.int64(queue), emit
-
-
 class Workers:
     """The threads of one call into the library. The calling thread is one of them."""
 
-    def __init__(self, count: int, failures: list[BaseException] | None = None) -> None:
-        self.count = count
-        self._failures = [] if failures is None else failures
+    def __init__(self, count: int) -> None:
+        self.count, self._in_python = count, NO_FLAG
+        self._failures: list[BaseException] = []
 
-    def alone(self) -> "Workers":
-        """For work inside `each`: one thread, which stops when any of the others fails."""
-        return Workers(1, self._failures)
+    def each_alone(self, function: Callable[[Item, "Workers"], object], items: Sequence[Item]) -> None:
+        """`each`, for items that need workers of their own: one thread, which stops when any of the others fails."""
+        alone = copy(self)
+        alone.count, alone._in_python = 1, np.zeros(1, np.int64) if self.count > 1 else NO_FLAG
+        self.each(lambda item: function(item, alone), items)
 
     def each(self, function: Callable[[Item], object], items: Sequence[Item]) -> None:
         """Call `function` on every item. No thread is still working when this returns or raises."""
@@ -96,7 +87,7 @@ class Workers:
         step = max(1, -(-length // (threads * rounds)))
         self.each(function, [slice(start, start + step) for start in range(0, length, step)])
 
-    def share(self, function: Callable[[slice, np.ndarray], object], length: int, cost_each: float, grain: int) -> None:
+    def share(self, function: Callable[[slice, Queue], object], length: int, cost_each: float, grain: int) -> None:
         """Like `split`, but every thread gets the same slice, and a queue to `claim` up to `grain` items from.
 
         A thread that wakes late, or runs on a slower core, then takes less instead of keeping the others waiting.
@@ -104,7 +95,7 @@ class Workers:
         threads, rounds = self._plan(length * cost_each)
         step = max(-(-length // rounds), min(length, _LEAST_SHARE * threads), 1)
         for start in range(0, length, step):
-            queue = np.array((0, min(grain, -(-step // threads))))
+            queue = np.array((0, min(grain, -(-step // threads)))), self._in_python
             self.each(lambda part: function(part, queue), [slice(start, start + step)] * threads)  # noqa: B023
 
     def _plan(self, cost: float) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from livesvm._jit import jit, jit_inline
-from livesvm._threads import claim
+from livesvm._queue import Queue, claim
 from livesvm.kernels.functions import Form, finished
 from livesvm.kernels.panels import Sources, offset, stage_row
 from livesvm.kernels.rows import Rows
@@ -41,15 +41,15 @@ def _inner(staged: np.ndarray, offsets: np.ndarray, target: int, sources: Source
 
 
 @jit
-def sweep_dense(targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: np.ndarray) -> None:
+def sweep_dense(targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: Queue) -> None:
     """Pour K(targets[index], sources) into `sink`, for the targets that this thread claims from `queue`."""
-    like, width, grain = sources.offsets, len(sources.centre), queue[1]
+    like, width, grain = sources.offsets, len(sources.centre), queue[0][1]
     step = lanes(like)
     n_panels, longest = len(sources.slots) // step, 1 + _RUN_BYTES // (VECTOR_BYTES * (width + LONG))
     staged, offsets = aligned((grain + 3) * width, like), aligned(grain + 3, like)
     values = aligned(longest * LONG * step, like)
-    for _ in range(len(index)):
-        start = claim(queue)
+    for _ in range(len(index) + 1):
+        start = claim(queue, len(index))
         if start >= len(index):
             break
         count = min(grain, len(index) - start)

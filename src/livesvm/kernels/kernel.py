@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from livesvm._queue import Queue
 from livesvm._threads import Workers
 from livesvm.kernels import dense, sparse
 from livesvm.kernels.functions import KINDS, LOG2_E, Form
@@ -125,7 +126,7 @@ def _sweep(
     if rows.is_sparse and len(index) <= sparse.FEW and not sources.by_distance:
         loop, grain = sparse.sweep_few, 1
 
-    def fill(part: slice, queue: np.ndarray) -> None:
+    def fill(part: slice, queue: Queue) -> None:
         scratch = [np.zeros(rows.width, np.int32)] if rows.is_sparse else []
         loop(rows, index[part], sources, form, sink(part), queue, *scratch)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from livesvm._jit import jit, jit_inline
-from livesvm._threads import claim
+from livesvm._queue import Queue, claim
 from livesvm.kernels.functions import Form, finished
 from livesvm.kernels.panels import Sources, offset, stage_row
 from livesvm.kernels.rows import Rows
@@ -79,14 +79,14 @@ def _distances(targets: Rows, row: int, scale: float, line_of: np.ndarray, table
 
 @jit
 def sweep_sparse(
-    targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: np.ndarray, line_of: np.ndarray
+    targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: Queue, line_of: np.ndarray
 ) -> None:
     """As `sweep_dense`. The sources are spread a long vector at a time."""
-    like, grain = sources.offsets, queue[1]
+    like, grain = sources.offsets, queue[0][1]
     step = lanes(like)
     n_panels, offsets, values = len(sources.slots) // step, np.empty(grain), np.zeros(4 * LONG * step, like.dtype)
-    for _ in range(len(index)):
-        start = claim(queue)
+    for _ in range(len(index) + 1):
+        start = claim(queue, len(index))
         if start >= len(index):
             break
         part, first = index[start : start + grain], 0
@@ -113,14 +113,14 @@ def sweep_sparse(
 
 @jit
 def sweep_few(
-    targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: np.ndarray, line_of: np.ndarray
+    targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: Queue, line_of: np.ndarray
 ) -> None:
     """The same with each target spread in turn. It has no way for `sources.by_distance`."""
     rows, like = sources.rows, sources.offsets
     step = lanes(like)
     n_panels, values = len(sources.slots) // step, np.zeros(LONG * step, like.dtype)
-    for _ in range(len(index)):
-        target = claim(queue)
+    for _ in range(len(index) + 1):
+        target = claim(queue, len(index))
         if target >= len(index):
             break
         table, columns = _spread(targets, index[target : target + 1], form.scale**2, line_of, np.intp(1), rows.values)

@@ -104,7 +104,7 @@ def _choose(
 def _block(rows: Rows, index: np.ndarray, sources: Sources, form: Form, no_sink: Sink) -> np.ndarray:
     block = aligned(len(index) * len(sources.slots), sources.offsets).reshape((len(index), len(sources.slots)))
     sink = Sink(block, no_sink.lines, no_sink.coefs, no_sink.groups, no_sink.outputs, no_sink.sums)
-    sweep_dense(rows, index, sources, form, sink, np.array((0, GRAIN)))
+    sweep_dense(rows, index, sources, form, sink, (np.array((0, GRAIN)), no_sink.lines))
     return block
 
 

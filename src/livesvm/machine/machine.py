@@ -228,8 +228,7 @@ class Machine:
             if size >= large:
                 act(key, setting)
         if small := sorted((key for key, size in sizes.items() if size < large), key=lambda key: -sizes[key]):
-            alone = setting._replace(workers=call.workers.alone())
-            call.workers.each(lambda key: act(key, alone), small)
+            call.workers.each_alone(lambda key, alone: act(key, setting._replace(workers=alone)), small)
 
     def _recount(self, call: Call) -> None:
         if not self._must_recount:
