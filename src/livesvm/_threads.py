@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 # Costs are in multiply-adds. Waking a thread takes about as long as the first; the second bounds Ctrl-C's wait.
 _WORTH_A_THREAD = 6e6
 _LONGEST_PIECE = 1e9
+_WORTH_A_GPU = 2e8
 _LEAST_SHARE = 64  # items; fewer would not repay reading the data that they share
 
 
@@ -40,11 +41,19 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 class Workers:
-    """The threads of one call into the library. The calling thread is one of them."""
+    """The threads of one call into the library, the calling thread among them, and any GPU that it may use."""
 
-    def __init__(self, count: int) -> None:
-        self.count, self._in_python = count, NO_FLAG
+    def __init__(self, count: int, has_gpu: bool = False) -> None:
+        self.count, self._has_gpu, self._in_python = count, has_gpu, NO_FLAG
         self._failures: list[BaseException] = []
+
+    def gives_to_gpu(self, cost: float) -> bool:
+        """Whether work of this cost should go to the GPU. Less is done here before the GPU could answer."""
+        return self._has_gpu and cost >= _WORTH_A_GPU
+
+    def stop_if_cancelled(self) -> None:
+        if self._failures:
+            raise CancelledError
 
     def each_alone(self, function: Callable[[Item, "Workers"], object], items: Sequence[Item]) -> None:
         """`each`, for items that need workers of their own: one thread, which stops when any of the others fails."""
@@ -59,8 +68,7 @@ class Workers:
         def drain() -> None:
             try:
                 for item in remaining:
-                    if self._failures:
-                        raise CancelledError
+                    self.stop_if_cancelled()
                     function(item)
             except BaseException as failure:
                 self._failures.append(failure)

@@ -218,9 +218,15 @@ def _violations(model: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     return worst
 
 
+def _on_worker(shipped: bytes) -> Any:
+    """Dask runs one task a core, and a worker need not have the driver's GPU."""
+    model = pickle.loads(shipped).set_params(n_jobs=1)
+    return model.set_params(device="cpu") if isinstance(model, IncrementalSVM) else model
+
+
 def _violators(rows: _Rows, shipped: bytes, quota: int) -> tuple[_Rows, int]:
     """The worst, and a spread of the others, since the worst crowd together. Also how many there are in all."""
-    model = pickle.loads(shipped).set_params(n_jobs=1)
+    model = _on_worker(shipped)
     violations = _violations(model, rows.X, rows.y) if len(rows.ids) else np.empty(0)
     found = ((violations > model.tol / 2) & ~np.isin(rows.ids, model.ids_)).nonzero()[0]
     found = found[np.argsort(-violations[found], kind="stable")]
@@ -231,6 +237,6 @@ def _violators(rows: _Rows, shipped: bytes, quota: int) -> tuple[_Rows, int]:
 
 
 def _apply(X: np.ndarray, shipped: bytes, method: str) -> np.ndarray:
-    model = pickle.loads(shipped).set_params(n_jobs=1)
+    model = _on_worker(shipped)
     vars(model).pop("feature_names_in_", None)  # the columns are already in order
     return getattr(model, method)(X if len(X) else np.zeros((1, X.shape[1])))[: len(X)]

@@ -24,7 +24,7 @@ class ModelFileError(ValueError):
     """The file is damaged, is not a livesvm model, or comes from a newer livesvm."""
 
 
-class Saveable:
+class Saveable(BaseEstimator):
     """For models that can be written to a file. They give their state as nested dicts, lists and arrays."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -35,6 +35,9 @@ class Saveable:
         tensors[_DIGEST] = np.frombuffer(_digest(tensors), np.uint8)
         with replacing(path) as file:
             file.write(safetensors.numpy.save(tensors))
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
 
     def _state(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -106,7 +109,7 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.random.RandomState):
         return {"random": _encode(value.get_state(), tensors)}
     if isinstance(value, Saveable) and type(value).__name__ in _MODELS:
-        parts = [type(value).__name__, value.get_params(deep=False), value._state()]  # type: ignore[attr-defined]
+        parts = [type(value).__name__, value._saved_parameters(), value._state()]
         return {"model": _encode(parts, tensors)}
     if isinstance(value, BaseEstimator) and not isinstance(value, Saveable):
         parts = [_public_home(type(value)), type(value).__qualname__, value.get_params(deep=False)]

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from livesvm._rules import check_parameters
@@ -27,7 +26,7 @@ from livesvm.store import Batch, Store
 from livesvm.store.ids import checked_ids
 
 
-class LiveModel(Saveable, BaseEstimator):
+class LiveModel(Saveable):
     """A model whose rows can be added, corrected and forgotten. A call that fails changes nothing."""
 
     _rules = RULES
@@ -168,6 +167,9 @@ class LiveModel(Saveable, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         return {name: {} if name == "_derived" else value for name, value in super().__getstate__().items()}
 
+    def _workers(self) -> Workers:
+        return Workers(thread_count(self.n_jobs))
+
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
@@ -204,7 +206,7 @@ class LiveModel(Saveable, BaseEstimator):
                 inf if self.max_iter == -1 else self.max_iter,
                 self.cache_size * 2**20,
                 bool(self.verbose),
-                Workers(thread_count(self.n_jobs)),
+                self._workers(),
                 undo,
             )
             if self.retention is not None:

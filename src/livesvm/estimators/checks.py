@@ -42,6 +42,7 @@ RULES: dict[str, Rule] = {
     "shrinking": FLAG,
     "retention": (lambda value: value is None or isinstance(value, Policy), "None or a policy, such as Window(1000)"),
     "n_jobs": THREADS,
+    "device": one_of("cpu", "cuda"),
 }
 
 

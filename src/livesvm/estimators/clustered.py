@@ -10,7 +10,6 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from livesvm._rules import POSITIVE, Rule, check_parameters, is_whole, optional
-from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.cluster import NeighborGraphClustering
 from livesvm.estimators.base import LiveModel
@@ -167,7 +166,7 @@ class ClusteredSVR(RegressorMixin, LiveModel):
         X = checked_X(self, X, reset=False)
         if "history" not in self._derived:
             self._derived["history"] = self._clusters.history(machine)
-        history, workers = self._derived["history"], Workers(thread_count(self.n_jobs))
+        history, workers = self._derived["history"], self._workers()
         recipe = Recipe(
             machine.kernel.form,
             float(self.C),

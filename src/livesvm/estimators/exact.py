@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from livesvm._rules import check_parameters
 from livesvm._threads import Workers, thread_count
 from livesvm.estimators.base import LiveModel
 from livesvm.estimators.checks import checked_X
@@ -18,6 +19,8 @@ from livesvm.store.totals import Totals
 
 class IncrementalSVM(LiveModel):
     """A model that equals a fresh fit on the rows it holds, after any sequence of calls."""
+
+    device: str
 
     @property
     def objective_(self) -> float:
@@ -71,7 +74,7 @@ class IncrementalSVM(LiveModel):
     def enclosing_radius(self) -> float:
         """The radius of the smallest sphere around the rows in kernel space."""
         machine = self._require_rows()
-        held, setting = machine.store.held(), machine.setting(Workers(thread_count(self.n_jobs)))
+        held, setting = machine.store.held(), machine.setting(self._workers())
         return float(np.sqrt(squared_distances_to_centre(held[machine.store.weight[held] > 0], setting).max()))
 
     def __sklearn_tags__(self) -> Tags:
@@ -84,6 +87,18 @@ class IncrementalSVM(LiveModel):
         """Turns the solver's signs into scikit-learn's."""
         return 1.0
 
+    def _workers(self) -> Workers:
+        if self.device != "cpu":
+            check_parameters(self, self._rules)
+            from livesvm.kernels.gpu import require_gpu  # needs its extra
+
+            require_gpu()
+        return Workers(thread_count(self.n_jobs), has_gpu=self.device == "cuda")
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        """The device belongs to the machine, not to the model."""
+        return {name: value for name, value in super()._saved_parameters().items() if name != "device"}
+
     def _solved(self) -> Solution:
         machine = self._require_rows()
         if "solution" not in self._derived:
@@ -92,7 +107,7 @@ class IncrementalSVM(LiveModel):
 
     def _decisions(self, X: Any) -> Iterator[np.ndarray]:
         solution = self._solved()
-        return solution.decisions(checked_X(self, X, reset=False), Workers(thread_count(self.n_jobs)))
+        return solution.decisions(checked_X(self, X, reset=False), self._workers())
 
     def _decision_values(self, X: Any) -> np.ndarray:
         return np.concatenate(list(self._decisions(X)))

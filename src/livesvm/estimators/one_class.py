@@ -35,8 +35,10 @@ class IncrementalOneClassSVM(OutlierMixin, IncrementalSVM):
         max_iter: int = -1,
         retention: Policy | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, retention, n_jobs)
+        self.device = device
         self.nu = nu
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None) -> Self:

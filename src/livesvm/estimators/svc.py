@@ -44,8 +44,10 @@ class IncrementalSVC(ClassifierMixin, IncrementalSVM):
         random_state: Any = None,
         retention: Policy | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, retention, n_jobs)
+        self.device = device
         self.C = C
         self.class_weight = class_weight
         self.decision_function_shape = decision_function_shape

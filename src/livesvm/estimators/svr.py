@@ -38,8 +38,10 @@ class IncrementalSVR(RegressorMixin, IncrementalSVM):
         max_iter: int = -1,
         retention: Policy | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         super().__init__(kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, retention, n_jobs)
+        self.device = device
         self.C = C
         self.epsilon = epsilon
 

@@ -14,6 +14,7 @@ class Gram:
     """K[p, q] = kernel(rows[slots[p]], rows[slots[q]]), computed as needed."""
 
     working_set = 640
+    is_on_gpu = False
 
     def __init__(self, kernel: Kernel, rows: Rows, slots: np.ndarray, precision: Precision, workers: Workers) -> None:
         self.kernel, self.rows, self.slots, self.precision, self.workers = kernel, rows, slots, precision, workers
@@ -26,6 +27,20 @@ class Gram:
         """Add K[targets, sources] @ coefs to `out`."""
         expansion = self.kernel.sum_of_columns(self.rows, take(self.slots, sources), coefs, self.precision)
         expansion.add_to(out.reshape(-1, 1), self.rows, take(self.slots, targets), self.workers)
+
+    @property
+    def least_nested(self) -> int:
+        """A working set of up to this many rows is cut down to `working_set`."""
+        return self.working_set
+
+    def on_gpu(self) -> "Gram | None":
+        """The same matrix on a GPU, if the call may use one and the problem suits it."""
+        is_large = self.workers.gives_to_gpu(len(self.slots) * Gram.working_set * entry_cost(self.rows))
+        if not is_large or self.rows.is_sparse or self.kernel.name == "linear":
+            return None
+        from livesvm.kernels.gpu_gram import GpuGram  # needs its extra
+
+        return gram if (gram := GpuGram(self)).keeps_its_digits else None
 
     def _entries(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         packed = self.kernel.pack(self.rows, take(self.slots, sources), self.precision)

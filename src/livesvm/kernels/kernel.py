@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log10, sqrt
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from livesvm._threads import Workers
 from livesvm.kernels import dense, sparse
 from livesvm.kernels.functions import KINDS, LOG2_E, Form
 from livesvm.kernels.linear import collapse, project
-from livesvm.kernels.panels import Sources, central_point, pack
+from livesvm.kernels.panels import DOUBLE_NORM_LIMIT, Sources, central_point, pack
 from livesvm.kernels.rows import Rows
 from livesvm.kernels.simd import VECTOR_BYTES, aligned
 from livesvm.kernels.sink import Sink
+
+if TYPE_CHECKING:
+    from livesvm.kernels.gpu import GpuSums
 
 OVERFLOW = "Kernel values overflow. Scale the features, or lower gamma or degree."
 _FUNCTION_COST = 16  # of one entry's exponential or power, in multiply-adds
@@ -163,7 +166,8 @@ class LinearExpansion(Expansion):
 
 class PanelExpansion(Expansion):
     def __init__(self, kernel: Kernel, rows: Rows, groups: Sequence[Group], outputs: int, precision: Precision) -> None:
-        self._form, self.outputs = kernel.form, outputs
+        self._form, self.outputs, self._groups = kernel.form, outputs, groups
+        self._on_gpu: GpuSums | None = None
         sizes = [precision.padded(len(group.slots)) for group in groups]
         index, start = np.empty(sum(sizes), np.int64), 0
         coefs = np.zeros((len(groups[0].outputs), len(index)), precision.like.dtype)
@@ -177,4 +181,15 @@ class PanelExpansion(Expansion):
         self._sources, self._terms = pack(rows, index, self._form, precision.like), len(coefs)
 
     def add_to(self, out: np.ndarray, rows: Rows, index: np.ndarray, workers: Workers) -> None:
-        _sweep(rows, index, self._sources, self._form, lambda part: Sink(*self._sink, out[part]), self._terms, workers)
+        sources = self._sources
+        suits_gpu = not rows.is_sparse and (sources.largest_norm <= DOUBLE_NORM_LIMIT or not sources.by_distance)
+        if not (suits_gpu and workers.gives_to_gpu(len(index) * len(sources.slots) * rows.width)):
+            return _sweep(
+                rows, index, sources, self._form, lambda part: Sink(*self._sink, out[part]), self._terms, workers
+            )
+        if self._on_gpu is None:
+            from livesvm.kernels.gpu import GpuSums  # needs its extra
+
+            dtype = np.float64 if sources.by_distance else sources.offsets.dtype
+            self._on_gpu = GpuSums(sources.rows, self._groups, sources.centre, self._form, dtype)
+        self._on_gpu.add_to(out, rows, index)

@@ -14,7 +14,7 @@ from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes
 
 # ‖x‖² + ‖y‖² − 2x·y is the cheaper way to a distance, but it cancels. It is used below these squared norms.
 _SINGLE_NORM_LIMIT = 128.0
-_DOUBLE_NORM_LIMIT = 1e4
+DOUBLE_NORM_LIMIT = 1e4
 _HUGE = 1e6  # times the least squared norm
 
 
@@ -97,7 +97,7 @@ def pack(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources
         for feature in range(width):
             for lane in range(count):
                 panels[np.uintp(first * width + feature * count + lane)] = staged[np.uintp(lane * width + feature)]
-    limit = _DOUBLE_NORM_LIMIT
+    limit = DOUBLE_NORM_LIMIT
     if count == VECTOR_BYTES // 4:  # for sparse rows, float64 is a cheaper cure than exact distances
         limit = np.inf if rows.is_sparse else _SINGLE_NORM_LIMIT
     return Sources(rows, padded, panels, offsets, centre, largest, form.kind == RBF and largest > limit)

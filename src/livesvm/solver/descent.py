@@ -19,6 +19,7 @@ from livesvm.solver.survey import Survey
 _BLOCK = 1024  # rows
 _STEPS_A_ROW = 100  # bounds the time of one block, so that Ctrl-C is heard
 _FIRST_REVIEW = 200  # rounds
+_WORTH_A_GPU_SURVEY = 100_000  # rows; fewer are ranked here before a GPU could answer
 _NONE = np.empty(0, np.int64)
 
 
@@ -49,12 +50,24 @@ class Descent:
 
         `start` is a β to set out from, which differs from dual.beta in a few rows.
         """
-        self._descend(np.arange(len(dual.beta)), dual, goal, start, _Review(dual))
+        self._descend(np.arange(len(dual.beta)), dual, goal, start, _Review())
 
     def _descend(
         self, positions: np.ndarray, dual: Dual, goal: float, start: np.ndarray | None, review: "_Review | None"
     ) -> None:
-        survey, last_round = Survey(self._gram, positions, dual), self._rounds + 100 + len(positions) // 32
+        if self._gram.is_on_gpu and len(positions) >= _WORTH_A_GPU_SURVEY:
+            from livesvm.solver.gpu_survey import GpuSurvey  # needs its extra
+
+            survey: Survey = GpuSurvey(self._gram, positions, dual)
+        else:
+            survey = Survey(self._gram, positions, dual)
+        self._take_rounds(survey, dual.beta, goal, start, review)
+        survey.dual()  # brings the residuals back
+
+    def _take_rounds(
+        self, survey: Survey, beta: np.ndarray, goal: float, start: np.ndarray | None, review: "_Review | None"
+    ) -> None:
+        positions, last_round = survey.positions, self._rounds + 100 + len(survey.positions) // 32
         moves = Moves(_NONE, np.empty(0), np.empty(0, bool))
         while self.steps < self._most_steps or start is not None:
             top, bottom, level, free = survey.extremes()
@@ -65,20 +78,20 @@ class Descent:
                 if review is not None:
                     self._whole_gap = gap
                 self._report(self._whole_gap)
-                if self._rounds > last_round if review is None else review.stalled(self._rounds, gap):
+                if self._rounds > last_round if review is None else review.stalled(self._rounds, gap, survey):
                     return
 
             # The residuals from before a move to `start` are the better guide to the rows that will end up free.
-            displaced = _NONE if start is None else (start != dual.beta).nonzero()[0]
+            displaced = _NONE if start is None else (start != beta).nonzero()[0]
             restless = survey.rank(top, bottom, level, max(gap, goal))
             chosen, aim = self._choose(survey, restless, free, moves, displaced, gap, goal)
             part, part_start, start = survey.part(chosen), None if start is None else start[chosen], None
-            if is_nested := len(chosen) > _largest_block(free):
+            if is_nested := len(chosen) > self._largest_block(free):
                 self._descend(positions[chosen], part, aim, part_start, None)
             else:
                 self._solve_block(take(positions, chosen), part, level, aim, part_start)
 
-            rows, change, is_free, distance = compare(dual.beta, chosen, part)
+            rows, change, is_free, distance = compare(beta, chosen, part)
             if len(rows) == 0:
                 return
             survey.take_over(chosen, part, rows, change, has_residuals=is_nested)
@@ -89,9 +102,10 @@ class Descent:
     ) -> tuple[np.ndarray, float]:
         """The rows to work on next, and the gap to bring them to."""
         size, neighbourhood = len(survey.positions), restless * 3 // 2 + 64 + len(displaced)
-        count, aim = max(self._gram.working_set, size // 16), max(0.95 * goal, 0.1 * gap)
+        count = size // 16 if size // 16 > self._gram.least_nested else self._gram.working_set
+        aim = max(0.95 * goal, 0.1 * gap)
         is_calm = restless <= 2 * free + 2
-        if neighbourhood <= max(count, 0.4 * size, is_calm * _largest_block(free)) or size <= count:
+        if neighbourhood <= max(count, 0.4 * size, is_calm * self._largest_block(free)) or size <= count:
             chosen = survey.choose(min(size, neighbourhood), displaced, False)
             return chosen, 0.95 * goal if is_calm or len(chosen) == size else aim
         if is_calm and free > _BLOCK:
@@ -112,26 +126,25 @@ class Descent:
         self.steps += solve_block(block, part, level, aim, most)
         self._rounds += 1
 
-
-def _largest_block(free: int) -> int:
-    """A larger block repays its entries only if most of its rows will move."""
-    return max(_BLOCK, 2 * min(free, _BLOCK))
+    def _largest_block(self, free: int) -> int:
+        """A larger block repays its entries only if most of its rows will move."""
+        return max(_BLOCK, 2 * min(free, _BLOCK), self._gram.working_set)
 
 
 class _Review:
     """Calls a run stalled if doubling its length has neither narrowed the gap nor lowered the objective much."""
 
-    def __init__(self, dual: Dual) -> None:
-        self._dual, self._due = dual, _FIRST_REVIEW
+    def __init__(self) -> None:
+        self._due = _FIRST_REVIEW
         self._best_gap = self._reviewed_gap = np.inf
         self._gained = 0.0
         self._reviewed: Dual | None = None
 
-    def stalled(self, rounds: int, gap: float) -> bool:
+    def stalled(self, rounds: int, gap: float, survey: Survey) -> bool:
         self._best_gap = min(self._best_gap, gap)
         if rounds < self._due:
             return False
-        now, then = self._dual, self._reviewed
+        now, then = survey.dual(), self._reviewed
         gain = 0.0
         if then is not None:
             gain = (now.beta - then.beta) @ (now.residual + then.residual) / 2

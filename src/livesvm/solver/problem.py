@@ -257,6 +257,9 @@ class Problem:
 
     def _gram(self, setting: Setting, precision: Precision) -> Gram:
         gram = Gram(setting.kernel, setting.rows, self.slots, precision, setting.workers)
+        if on_gpu := gram.on_gpu():
+            self._cache = None
+            return on_gpu
         length = precision.padded(len(self._slots))
         lines = CachedGram.lines_worth_keeping(gram, length, setting.cache_bytes)
         if lines == 0:
@@ -290,11 +293,14 @@ class Problem:
 
     def _descend(self, setting: Setting, precision: Precision, start: np.ndarray | None = None) -> None:
         self._begin_moving(setting)
-        descent = Descent(self._gram(setting, precision), setting.most_steps - self.steps, setting.report)
+        gram = self._gram(setting, precision)
+        descent = Descent(gram, setting.most_steps - self.steps, setting.report)
         descent.run(self._dual(), self._rounding.goal(setting.tol), start)
         self.steps += descent.steps
         self._survey()
-        self._add_doubt(descent.travel, setting, precision)
+        self._add_doubt(descent.travel, setting, DOUBLE if gram.is_on_gpu else precision)
+        if gram.is_on_gpu:
+            self._rounding = self._rounding.unaudited(self.beta, setting.tol)
 
     def _outputs(self, slots: np.ndarray, setting: Setting, precision: Precision) -> np.ndarray:
         return self._expand(setting, precision).at(setting.rows, slots, setting.workers)[:, 0]

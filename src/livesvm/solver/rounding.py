@@ -7,6 +7,8 @@ within `tol` too.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from livesvm.kernels.kernel import DOUBLE, SINGLE, Precision
 
 # Only where entries are bounded is their error in float32 known in advance.
@@ -28,6 +30,10 @@ class Rounding(NamedTuple):
 
     def goal(self, tol: float) -> float:
         return max(0.97 * tol - 2 * self.error, 0.4 * tol)
+
+    def unaudited(self, beta: np.ndarray, tol: float) -> "Rounding":
+        """Float64 moves prompt no check that would show float32 sums to be too rough, so go by their usual error."""
+        return self._replace(needs_double_sums=bool(8 * SINGLE.rounding * np.linalg.norm(beta) > tol))
 
     def after(self, travel: float, magnitude: float, precision: Precision, intercept: float) -> "Rounding":
         """With moves of Σ|Δβ| = `travel` added to the residuals."""

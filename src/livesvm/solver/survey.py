@@ -20,6 +20,10 @@ class Survey:
         self._gram, self.positions, self._dual = gram, positions, dual
         self._ranks = np.empty(len(positions), np.uint16)
 
+    def dual(self) -> Dual:
+        """The problem as it stands, in the arrays that were given."""
+        return self._dual
+
     def extremes(self) -> tuple[float, float, float, int]:
         return extremes(self._dual)
 
@@ -69,6 +73,16 @@ def _bits(value: float) -> int:
 
 
 @jit_brief_sums
+def intercept(top: float, bottom: float, free_sum: float, free: int) -> float:
+    """The mean slope of the free rows, or with none the middle of what the others allow."""
+    if free > 0:
+        return free_sum / free
+    if top > -np.inf and bottom < np.inf:
+        return (top + bottom) / 2
+    return top if top > -np.inf else bottom if bottom < np.inf else 0.0
+
+
+@jit_brief_sums
 def extremes(dual: Dual) -> tuple[float, float, float, int]:
     """max(up), min(down), the intercept, and the number of free rows. The intercept is NaN after an overflow."""
     top, bottom = _in_order(_bits(-np.inf)), _in_order(_bits(np.inf))
@@ -80,13 +94,7 @@ def extremes(dual: Dual) -> tuple[float, float, float, int]:
         free += is_free(dual, row)
         overflow += dual.residual[row] * 0.0
     high, low = np.int64(_in_order(top)).view(np.float64), np.int64(_in_order(bottom)).view(np.float64)
-    if free > 0:
-        level = free_sum / free
-    elif high > -np.inf and low < np.inf:
-        level = (high + low) / 2
-    else:
-        level = high if high > -np.inf else low if low < np.inf else 0.0
-    return high, low, level + overflow, free
+    return high, low, intercept(high, low, free_sum, free) + overflow, free
 
 
 @jit_brief_sums

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, check_parameters, is_real, one_of, optional
@@ -48,7 +47,7 @@ _RULES: dict[str, Rule] = {
 }
 
 
-class TableModel(Saveable, BaseEstimator):
+class TableModel(Saveable):
     """Predicts the `target` columns from the others, and keeps learning. docs/reference.md explains each parameter.
 
     Settings left as None are chosen by replaying the training rows. They take effect at `fit`.
