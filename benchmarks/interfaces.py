@@ -26,6 +26,7 @@ def processes(folder: Path) -> None:
     print(f"Import and fit: {first:.1f} s the first time, then {later:.2f} s; scikit-learn {peer:.2f} s")
     print(f"livesvm --help: {best_time(lambda: python('-m', 'livesvm', '--help')):.2f} s")
     fit = ["fit", FOLDER / "steel_guo_1000.csv.gz", "--target=tensile-strength", "--force", "--model"]
+    command(*fit, folder / "steel.lsvm")  # compile
     print(f"livesvm fit, steel, automatic settings: {best_time(lambda: command(*fit, folder / 'steel.lsvm'), 8):.1f} s")
 
 
