@@ -47,6 +47,7 @@ def written(tmp_path, content, name="table.csv"):
         "Mill 2 export\nPrinted,2027-02-04\n\n" + CLEAN,
         CLEAN.replace("\n", ",,\n").replace("\n010", "\n,,,,,,\n\n010") + ",,,,,,\n",
         CLEAN.upper().replace(",", ", "),
+        CLEAN.replace("\n", "\n,,-,---,-\n", 1),
         CLEAN.replace("Q235B", "\N{FULLWIDTH LATIN CAPITAL LETTER Q}235B.", 1).replace(
             "49.8", "\N{FULLWIDTH DIGIT FOUR}9.8"
         ),
@@ -54,7 +55,7 @@ def written(tmp_path, content, name="table.csv"):
             CLEAN + "Total,,,22474,1900\nChecked by the lab\n", marks=pytest.mark.filterwarnings("ignore:The footer")
         ),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_dialects(content, tmp_path):
     assert numbers_in(written(tmp_path, content)) == numbers_in(written(tmp_path, CLEAN))

@@ -313,3 +313,10 @@ def test_a_class_that_lives_on_in_merged_rows_keeps_its_name():
     stream.rows.keep(stream.rows.labels[: stream.rows.size, 0] != 0, Undo(), remember_ids=True)  # as if aged out
     model.partial_fit(pd.DataFrame({"x": [-25.0], "kind": ["rare"]})).forget([2400])
     assert model.predict(pd.DataFrame({"x": [9.0]}))["kind_predicted"].tolist() == ["rare"]
+
+
+def test_a_row_with_no_inputs_at_all_is_flagged():
+    coils = strip_mill(102)
+    model = TableModel("tensile_strength", "coil", search_seconds=0).fit(coils[:100])
+    coils.loc[101, model.features_] = None
+    assert model.predict(coils[100:])["unusual_input"].tolist() == [False, True]

@@ -23,6 +23,7 @@ _MOST_LIBSVM_CELLS = 200_000_000
 _SEPARATORS = (";", "\t", "|", ",", " ")  # in order of preference: a comma may be a decimal mark
 _TOTALS = r"(?i)(grand )?(totals?|sum|summe|mean|average|合计|总计|平均值?):?"
 _LIBSVM_LINE = r"\S+(\s+\d+:[-+.\deE]+)+\s*(#.*\s*)?"
+_BLANKS = " \t\r\n-\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"  # a row of dashes is a rule, or stands for no units
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
@@ -116,8 +117,8 @@ def _named(body: pd.DataFrame, names: list[str], used: list[int]) -> pd.DataFram
         raise ValueError(
             f"{body.index.name} {line} has a cell in column {extra[0] + 1}, which has no name and was empty above."
         )
-    maybe_empty = body.loc[body[used[0]].str.strip() == "", used]
-    empty = maybe_empty.index[np.all([maybe_empty[at].str.strip() == "" for at in used], axis=0)]
+    maybe_empty = body.loc[body[used[0]].str.strip(_BLANKS) == "", used]
+    empty = maybe_empty.index[np.all([maybe_empty[at].str.strip(_BLANKS) == "" for at in used], axis=0)]
     names = [names[at] if at < len(names) and names[at] else str(at + 1) for at in used]
     return _without_footer(body.drop(empty)[used]).set_axis(names, axis=1)
 

@@ -19,7 +19,7 @@ def predictions(stream: Stream, schema: Schema, values: np.ndarray, similar: int
         if not stream.learners[target].can_predict:
             raise ValueError(f"The model holds no labelled rows for {column.name!r}.")
         columns |= _target_columns(stream, target, column, values)
-    unusual = stream.is_novel(values)
+    unusual = stream.is_novel(values) | np.isnan(values).all(axis=1)
     for at, feature in enumerate(schema.features):
         if feature.kind == "category":
             unusual |= values[:, at] >= len(feature.categories)
