@@ -124,7 +124,7 @@ def _sweep(
     terms: int,
     workers: Workers,
 ) -> None:
-    """Every kernel entry that the library uses comes from one of these loops."""
+    """On the CPU, every kernel entry comes from one of these loops."""
     loop, grain = (sparse.sweep_sparse, sparse.GRAIN) if rows.is_sparse else (dense.sweep_dense, dense.GRAIN)
     if rows.is_sparse and len(index) <= sparse.FEW and not sources.by_distance:
         loop, grain = sparse.sweep_few, 1
