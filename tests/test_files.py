@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from livesvm import TableModel
-from livesvm.table import files
-from livesvm.table.files import read_table
+from livesvm.reading import files
+from livesvm.reading.files import read_table
 
 TABLE = pd.DataFrame(
     {

@@ -11,8 +11,8 @@ from sklearn.svm import SVR
 from benchmarks.clustered import SPLITS
 from livesvm import TableModel, load
 from livesvm._undo import Undo
+from livesvm.reading.cells import TableWarning
 from livesvm.simulate import strip_mill
-from livesvm.table.cells import TableWarning
 from livesvm.table.methods import METHODS
 from livesvm.table.replay import replay_table
 

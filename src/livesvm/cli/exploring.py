@@ -35,7 +35,7 @@ def replay(
       livesvm replay coils.csv --target tensile --ordered --delay 20 --report report.html
     """
     from livesvm import TableModel
-    from livesvm.table.files import read_table
+    from livesvm.reading.files import read_table
 
     refuse_overwriting(report, data)
     table = read_table(data, encoding=encoding, decimal=decimal)
@@ -91,8 +91,8 @@ def cluster(data: Path, encoding: str, decimal: str | None, output: Path | None,
       livesvm cluster coils.csv --id coil --ignore tensile --output clusters.csv
     """
     from livesvm.cli.output import write_csv
+    from livesvm.reading.files import read_table
     from livesvm.table.clustering import cluster_table
-    from livesvm.table.files import read_table
 
     refuse_overwriting(output, data)
     with progress_bar("Clustering"):

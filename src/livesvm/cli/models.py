@@ -25,7 +25,7 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
       livesvm fit coils.csv --target tensile --target yield --id coil --model mill.lsvm
     """
     from livesvm import TableModel
-    from livesvm.table.files import read_table
+    from livesvm.reading.files import read_table
     from livesvm.table.storage import check_new_model, write_new_model
 
     refuse_overwriting(model_path, data)
@@ -48,7 +48,7 @@ def update(data: Path, encoding: str, decimal: str | None, model_path: Path, na:
     Example:
       livesvm update lab_results.csv --model mill.lsvm
     """
-    from livesvm.table.files import read_table
+    from livesvm.reading.files import read_table
     from livesvm.table.storage import changing_model
 
     table = read_table(data, encoding=encoding, decimal=decimal)
@@ -87,7 +87,7 @@ def predict(
       livesvm predict today.csv --model mill.lsvm --output predicted.csv
     """
     from livesvm.cli.output import write_csv
-    from livesvm.table.files import read_chunks
+    from livesvm.reading.files import read_chunks
     from livesvm.table.storage import load_table_model
 
     def predicted(rows: Any) -> tuple[Any, Any]:

@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from livesvm.estimators.exact import IncrementalSVM
+from livesvm.reading.names import require
 from livesvm.table.design import Scale
 from livesvm.table.model import TableModel
-from livesvm.table.names import require
 
 
 class Inputs(NamedTuple):

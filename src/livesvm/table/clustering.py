@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from livesvm.cluster import FuzzyCMeans, NeighborGraphClustering, SelfOrganizingMap, SOMKMeans
+from livesvm.reading.names import with_tidy_names
 from livesvm.table.design import Layout, Scale, points_of
 from livesvm.table.inference import infer_schema
-from livesvm.table.names import with_tidy_names
 from livesvm.table.schema import Schema
 
 

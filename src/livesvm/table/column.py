@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from livesvm.table import cells
-from livesvm.table.cells import TableWarning
+from livesvm.reading import cells
+from livesvm.reading.cells import TableWarning
 
 FEWEST_FOR_A_CODE = 20  # values, before one of them can be taken to mean "missing"
 

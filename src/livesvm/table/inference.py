@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from livesvm.table import cells
+from livesvm.reading import cells
+from livesvm.reading.names import require
 from livesvm.table.column import Column
-from livesvm.table.names import require
 from livesvm.table.schema import Schema
 
 _ID_NAME = re.compile(r"(?i)(\b|_)(id|no|nr|num|number|index|serial|coil|heat|batch|lot|unnamed)(\b|_)|[号#]")

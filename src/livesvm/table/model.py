@@ -15,13 +15,13 @@ from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, check_p
 from livesvm._undo import Undo
 from livesvm.kernels.functions import KINDS
 from livesvm.modelfile import Saveable
+from livesvm.reading.cells import TableWarning
+from livesvm.reading.names import with_tidy_names
 from livesvm.store.ids import checked_ids
-from livesvm.table.cells import TableWarning
 from livesvm.table.column import Column
 from livesvm.table.inference import infer_schema
 from livesvm.table.journal import Journal
 from livesvm.table.methods import METHODS
-from livesvm.table.names import with_tidy_names
 from livesvm.table.outputs import predictions
 from livesvm.table.schema import Converted, Schema
 from livesvm.table.settings import Settings

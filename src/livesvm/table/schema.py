@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from livesvm.table import cells
+from livesvm.reading import cells
+from livesvm.reading.names import find, require
 from livesvm.table.column import FEWEST_FOR_A_CODE, Column
-from livesvm.table.names import find, require
 
 MOST_CLASSES = 100
 
