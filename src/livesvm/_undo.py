@@ -1,6 +1,7 @@
 """Rollback, so that a call that fails or is interrupted changes nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -41,3 +42,13 @@ class Undo:
         """Call before writing to `array[index]`."""
         before = array[index].copy()
         self._steps.append(lambda: array.__setitem__(index, before))
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """For work on throwaway objects, whose way back an enclosing `Undo` should not keep in memory."""
+    outer = _innermost.set(None)
+    try:
+        yield
+    finally:
+        _innermost.reset(outer)

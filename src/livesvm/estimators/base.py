@@ -83,6 +83,23 @@ class LiveModel(Saveable):
             self._update = settle_within_policy(machine, call, prune=False)
         return self
 
+    def revise(
+        self, X: Any, y: Any, *, ids: Any, forget: Any, weigh: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> Self:
+        """`partial_fit` and `forget` with one solve. `weigh` maps the ids then held to multipliers on their weights."""
+        machine = self._fitted()
+        with self._changing() as call:
+            leaving = machine.store.require(checked_ids(forget))
+            if len(ids):
+                self._put(self._checked_batch(X, y, None, ids, call, fresh=False), call)
+            if len(leaving):
+                machine.drop(leaving, call)
+            if weigh is not None:
+                held = machine.store.held()
+                machine.reweigh(held, weigh(machine.store.ids(held)), call)
+            self._update = settle_within_policy(machine, call, prune=False)
+        return self
+
     def reencode(self, features: Callable[[Matrix], Any], targets: Callable[[np.ndarray], Any] | None = None) -> Self:
         """Pass the rows held through `features`, and numeric targets through `targets`, and solve from where we are.
 
@@ -224,6 +241,10 @@ class LiveModel(Saveable):
             warnings.warn(f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {advice}", ConvergenceWarning, 5)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> None:
+        batch = self._checked_batch(X, y, sample_weight, ids, call, fresh)
+        self._update = learn_within_policy(self._machine, batch, call, self._put)
+
+    def _checked_batch(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> Batch:
         X = checked_X(self, X, reset=fresh, allow_empty=not fresh)
         count = X.shape[0]
         weights = checked_weights(sample_weight, count)
@@ -232,7 +253,7 @@ class LiveModel(Saveable):
         if fresh:
             self._machine = Machine(Store(X.shape[1], sparse.issparse(X), ids is not None), self._first_labels())
         labels, targets = self._labels_and_targets(y, count, call.undo)
-        self._update = learn_within_policy(self._machine, Batch(X, labels, targets, weights, ids), call, self._put)
+        return Batch(X, labels, targets, weights, ids)
 
     def _fitted(self) -> Machine:
         if not self.__sklearn_is_fitted__():

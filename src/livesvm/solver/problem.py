@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from livesvm._growing import room_for
 from livesvm._threads import Workers
 from livesvm._undo import Undo
 from livesvm.kernels.cache import ColumnCache
@@ -16,7 +17,6 @@ from livesvm.solver.dual import Dual
 from livesvm.solver.feasibility import follow_bounds, restore_sum
 from livesvm.solver.rounding import Rounding
 from livesvm.solver.survey import extremes
-from livesvm.store.features import room_for
 
 _BETA, _RESIDUAL, _LOWER, _UPPER, _TARGET = range(5)
 _NONE = np.empty(0, np.int64)

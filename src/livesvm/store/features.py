@@ -3,23 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from livesvm._growing import with_room
 from livesvm._jit import jit_sums
 from livesvm._undo import Undo
 from livesvm.kernels.rows import Matrix, Rows, rows_of
-
-
-def room_for(used: int, needed: int) -> int:
-    """A length with some to spare, so that growing row by row seldom copies."""
-    return needed + max(needed // 8, used // 2, 16)
-
-
-def with_room(array: np.ndarray, used: int, needed: int) -> np.ndarray:
-    """`array`, or a longer copy of its first `used` entries, with space for `needed`."""
-    if needed <= len(array):
-        return array
-    longer = np.empty((room_for(used, needed), *array.shape[1:]), array.dtype)
-    longer[:used] = array[:used]
-    return longer
 
 
 class DenseFeatures:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -32,6 +33,7 @@ def _plain(given: Any) -> Id:
 
 def id_array(ids: np.ndarray) -> np.ndarray:
     """An object array of ids, as int64 where they all fit."""
-    if all(type(each) is int and -(2**63) <= each < 2**63 for each in ids):
-        return ids.astype(np.int64)
+    if set(map(type, ids.tolist())) <= {int}:
+        with suppress(OverflowError):
+            return ids.astype(np.int64)
     return ids

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from livesvm._growing import with_room
 from livesvm._undo import Undo
 from livesvm.kernels.rows import Matrix
-from livesvm.store.features import DenseFeatures, SparseFeatures, describe, with_room
+from livesvm.store.features import DenseFeatures, SparseFeatures, describe
 from livesvm.store.ids import Id, id_array
 
 _SAVED = {

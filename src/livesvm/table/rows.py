@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from livesvm._growing import with_room
 from livesvm._undo import Undo
-from livesvm.store.features import with_room
 from livesvm.table.design import Series
 
 # By row and target, with the value of a new row. `issued` is what was predicted before the label came, and

@@ -1,0 +1,89 @@
+"""What was dropped, set aside or reinterpreted, as data. Each interface words the way out in its own terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Interface = Literal["python", "command", "http"]
+
+_MOST_LISTED = 5
+
+_TERMS: dict[Interface, dict[str, str]] = {
+    "python": {
+        "na": "set_params(na=[{value}])",
+        "no_na": "set_params(na=[])",
+        "confirm": "confirm(ids)",
+        "undo": "undo()",
+        "use": "set_params(use=...)",
+        "exact": 'method="exact"',
+        "replace": 'update(table, retest="last")',
+    },
+    "command": {
+        "na": "--na {value}",
+        "no_na": "--na ''",
+        "confirm": "`livesvm confirm ID ...`",
+        "undo": "`livesvm undo`",
+        "use": "`livesvm fit --use`",
+        "exact": "--method exact",
+        "replace": "--retest last",
+    },
+    "http": {
+        "na": '"na": ["{value}"] in POST /learn',
+        "no_na": '"na": [] in POST /learn',
+        "confirm": "POST /confirm",
+        "undo": "POST /undo",
+        "use": "a new fit that names it",
+        "exact": "a new fit with the method exact",
+        "replace": '"retest": "last"',
+    },
+}
+
+_ADVICE = {
+    "missing_code": "Use {na} to confirm that, or {no_na} if it is a real value.",
+    "suspect_result": "Correct what is wrong, and use {confirm} for what is right.",
+    "future_time": "Correct what is wrong, and use {confirm} for what is right.",
+    "reused_id": "If a correction was meant, use {undo} and send it without the time.",
+    "replaced_inputs": "If these are new rows, use {undo} and give them other ids.",
+    "retest": "To replace a wrong result instead, use {replace}.",
+    "column_ignored": "To keep it, use {use}.",
+    "bounded_plan": "To learn every row, use {exact}.",
+}
+
+
+@dataclass(frozen=True)
+class Note:
+    """`kind` is a fixed word, listed in docs/reference.md. `ids` has every row concerned."""
+
+    kind: str
+    finding: str
+    column: str | None = None
+    ids: tuple[Any, ...] = ()
+    value: str = ""  # for the advice to quote
+
+    def text(self, interface: Interface = "python") -> str:
+        terms = {name: term.format(value=self.value) for name, term in _TERMS[interface].items()}
+        return f"{self.finding} {_ADVICE.get(self.kind, '').format(**terms)}".strip()
+
+    def plain(self, interface: Interface) -> dict[str, Any]:
+        return {"kind": self.kind, "column": self.column, "ids": list(self.ids), "message": self.text(interface)}
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+class TableWarning(UserWarning):
+    """Something in the data was not taken at face value. Its one argument is the `Note`."""
+
+    @property
+    def note(self) -> Note:
+        return self.args[0]
+
+
+def listed(items: Sequence[Any], total: int | None = None) -> str:
+    """The first few, and how many more there are."""
+    more = (len(items) if total is None else total) - _MOST_LISTED
+    return ", ".join(map(str, items[:_MOST_LISTED])) + f" and {more:,} more" * (more > 0)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
