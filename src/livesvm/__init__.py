@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from livesvm.estimators.svc import IncrementalSVC
     from livesvm.estimators.svr import IncrementalSVR
     from livesvm.modelfile import ModelFileError
+    from livesvm.notes import TableWarning
     from livesvm.table.model import TableModel
-    from livesvm.table.storage import load
+    from livesvm.table.shared import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "IncrementalSVR",
     "ModelFileError",
     "TableModel",
+    "TableWarning",
     "load",
 ]
 
@@ -31,7 +33,8 @@ _HOMES = {
     "IncrementalSVR": "estimators.svr",
     "ModelFileError": "modelfile",
     "TableModel": "table.model",
-    "load": "table.storage",
+    "TableWarning": "notes",
+    "load": "table.shared",
 }
 
 

@@ -24,11 +24,14 @@ class Undo:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         _innermost.set(self._outer)
         if failure is not None:
-            for step in reversed(self._steps):
-                step()
+            self.roll_back()
         elif self._outer is not None:
             self._outer._steps += self._steps
         self._steps.clear()
+
+    def roll_back(self) -> None:
+        while self._steps:
+            self._steps.pop()()
 
     def call(self, step: Callable[[], object]) -> None:
         self._steps.append(step)

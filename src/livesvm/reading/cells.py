@@ -1,14 +1,17 @@
 """From cells as people write them to numbers, dates and text."""
 
 import re
+import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
+LARGEST_NUMBER = 1e100
 _NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float")
 _NO_NUMBER = ["", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "?", "\N{EM DASH}", "\N{EN DASH}"]
 _GROUP_GAP = "(\\d)[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}](\\d\\d\\d)"
@@ -23,8 +26,20 @@ def _written_with(mark: str) -> str:
 _NUMBER = {mark: _written_with(mark) for mark in ".,"}
 
 
-class TableWarning(UserWarning):
-    """Something in the data was not taken at face value."""
+class Marks(NamedTuple):
+    """What is known of the decimal mark before a column's cells are looked at."""
+
+    given: str | None = None  # by the user, for this file
+    shown: str | None = None  # by the file's other cells
+    usual: str | None = None  # for files of this kind
+    is_typed: bool = False  # the file stores numbers as numbers, so a point in one is ours
+    settled: str | None = None  # when the model first read this column
+    may_settle: bool = True
+
+    @classmethod
+    def of(cls, attrs: Mapping[Any, Any]) -> "Marks":
+        """From the `attrs` that the file reader leaves on a table."""
+        return cls(attrs.get("decimal"), attrs.get("decimal_shown"), attrs.get("decimal_usual"), "typed" in attrs)
 
 
 def place(column: pd.Series, position: int) -> str:
@@ -42,6 +57,21 @@ def text(column: pd.Series, na: Sequence[str] = ()) -> pd.Series:
 
 def spelled(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def folded(spelling: str) -> str:
+    """Text that differs only in case, width, spacing or a final stop is one category."""
+    plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
+    return plain.removesuffix(".") or plain
+
+
+def code_of(word: str) -> float | None:
+    """The number that a declared missing value spells, if it does."""
+    return float(word.replace(",", ".")) if re.fullmatch(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?", word) else None
+
+
+def codes_of(na: Sequence[str]) -> list[float]:
+    return [code for code in map(code_of, na) if code is not None]
 
 
 def _number_text(column: pd.Series, na: Sequence[str]) -> pd.Series:
@@ -71,17 +101,59 @@ def share_of_numbers(column: pd.Series, na: Sequence[str] = ()) -> float:
     return float(cells.str.fullmatch("|".join(_NUMBER.values())).mean()) if len(cells) else np.nan
 
 
-def numbers(column: pd.Series, decimal: str | None, na: Sequence[str] = ()) -> np.ndarray:
-    """Floats, with NaN for missing cells. `decimal` settles cells such as 1,234 if the column itself does not."""
+def numbers(column: pd.Series, marks: Marks, na: Sequence[str] = ()) -> tuple[np.ndarray, str | None]:
+    """Floats, with NaN for missing cells, and the decimal mark if text showed one. Codes in `na` stay numbers."""
     if types.is_numeric_dtype(column) or types.infer_dtype(column) in _NUMERIC_OBJECTS:
-        values = column.to_numpy(np.float64, na_value=np.nan)
+        values, mark = column.to_numpy(np.float64, na_value=np.nan), None
+    elif column.dtype == object and (is_typed := column.map(_is_float).to_numpy(bool)).any():
+        values, mark = numbers(column.mask(is_typed, ""), marks, na)
+        values = np.where(is_typed, column.where(is_typed).to_numpy(np.float64), values)
     else:
-        values = _plain_numbers(column) if decimal != "," else None
-        values = _written_numbers(column, decimal, na) if values is None else values
-    if (huge := np.abs(values) > 1e100).any():
+        values, mark = _text_numbers(column, marks, [word for word in na if code_of(word) is None])
+    if (huge := np.abs(values) > LARGEST_NUMBER).any():
         raise ValueError(f"{place(column, int(huge.argmax()))}: {values[huge][0]} is not a usable number.")
-    codes = [float(code.replace(",", ".")) for code in na if re.fullmatch(r"[-+]?\d+([.,]\d+)?", code)]
-    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+    return values, mark
+
+
+def _is_float(cell: object) -> bool:
+    return isinstance(cell, float | np.floating)
+
+
+def _text_numbers(column: pd.Series, marks: Marks, na: Sequence[str]) -> tuple[np.ndarray, str | None]:
+    expects_points = marks.is_typed or "," not in (marks.given, marks.shown, marks.settled)
+    if expects_points and (values := _plain_numbers(column)) is not None:
+        has_points = not marks.is_typed and (values != values.round())[~np.isnan(values)].any()
+        return values, "." if has_points else marks.given or marks.shown or marks.usual
+    cells = _number_text(column, na)
+    mark = _mark_for(column, cells, marks._replace(settled=None) if marks.is_typed else marks)
+    return _written_numbers(column, cells, mark or "."), None if marks.is_typed else mark
+
+
+def _mark_for(column: pd.Series, cells: pd.Series, marks: Marks) -> str | None:
+    """Only cells such as 1.350 and 1,350 depend on it. They are read as they were before, or refused."""
+    own = decimal_mark(cells)
+    shown = own or marks.shown
+    is_unclear = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").to_numpy(bool)
+    if marks.given or not is_unclear.any():
+        return own or marks.given or marks.shown or marks.usual
+    has_comma = is_unclear & cells.str.contains(",", regex=False).to_numpy(bool)
+    has_point = is_unclear & ~has_comma
+    # Alone, 1.350 has a decimal point unless the model knows better, so a prediction cannot read it otherwise.
+    before = marks.settled or ("." if has_point.any() and not marks.may_settle else None)
+    if before and shown and shown != before:
+        first = int(is_unclear.argmax())
+        raise ValueError(
+            f"{place(column, first)}: {cells.iloc[first]!r} could be read two ways, since the model's decimal mark "
+            f"is {before!r} and this table's is {shown!r}. Give --decimal."
+        )
+    mark = before or shown or marks.usual
+    if mark is None and has_comma.any():
+        first = int(has_comma.argmax())
+        raise ValueError(
+            f"{place(column, first)}: the comma in {cells.iloc[first]!r} could mark decimals or thousands. "
+            "Give --decimal."
+        )
+    return mark or "."
 
 
 def _plain_numbers(column: pd.Series) -> np.ndarray | None:
@@ -94,15 +166,7 @@ def _plain_numbers(column: pd.Series) -> np.ndarray | None:
         return None
 
 
-def _written_numbers(column: pd.Series, decimal: str | None, na: Sequence[str]) -> np.ndarray:
-    cells = _number_text(column, na)
-    mark = decimal_mark(cells) or decimal
-    if mark is None and (unclear := cells.str.fullmatch(r"[-+]?\d+,\d{3}").to_numpy(bool)).any():
-        where = place(column, first := int(unclear.argmax()))
-        raise ValueError(
-            f"{where}: the comma in {cells.iloc[first]!r} could mark decimals or thousands. Give --decimal."
-        )
-    mark = mark or "."
+def _written_numbers(column: pd.Series, cells: pd.Series, mark: str) -> np.ndarray:
     if (stray := ((cells != "") & ~cells.str.fullmatch(_NUMBER[mark])).to_numpy(bool)).any():
         where, word = place(column, first := int(stray.argmax())), str(column.iloc[first]).strip()
         raise ValueError(f"{where}: {word!r} is not a number. Correct it, or give it to --na if it means missing.")
@@ -121,19 +185,22 @@ def holds_dates(column: pd.Series, na: Sequence[str] = ()) -> bool:
 
 
 def dates(column: pd.Series, day_first: bool | None, na: Sequence[str] = ()) -> tuple[np.ndarray, bool | None]:
-    """Seconds since 1970, with NaN for missing cells, and whether the day comes first if the cells show that."""
+    """Seconds since 1970, with NaN for missing cells, and whether the day comes first. Cells decide only a None."""
     if types.is_datetime64_any_dtype(column):
         return _seconds(column), day_first
     cells = text(column, na)
-    readings = {order: _seconds(_parsed(cells, order)) for order in (True, False)}
+    orders = (True, False) if day_first is None else (day_first,)
+    readings = {order: _seconds(_parsed(cells, order)) for order in orders}
     failures = {order: np.isnan(seconds) & (cells != "").to_numpy(bool) for order, seconds in readings.items()}
-    if failures[True].sum() != failures[False].sum():
+    if day_first is None and failures[True].sum() != failures[False].sum():
         day_first = bool(failures[True].sum() < failures[False].sum())
     elif day_first is None and (differs := (readings[True] != readings[False]) & ~np.isnan(readings[True])).any():
         where = place(column, first := int(differs.argmax()))
         raise ValueError(f"{where}: {cells.iloc[first]!r} could be read two ways. Give --day-first or --month-first.")
     if (failed := failures[bool(day_first)]).any():
-        raise ValueError(f"{place(column, int(failed.argmax()))}: {cells.iloc[failed.argmax()]!r} is not a date.")
+        first = int(failed.argmax())
+        order = "" if day_first is None else f" with the {'day' if day_first else 'month'} first"
+        raise ValueError(f"{place(column, first)}: {cells.iloc[first]!r} is not a date{order}.")
     return readings[bool(day_first)], day_first
 
 

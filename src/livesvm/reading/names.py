@@ -11,13 +11,18 @@ def tidy(name: object) -> str:
     return " ".join(str(name).split())
 
 
-def with_tidy_names(table: pd.DataFrame) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        raise TypeError(f"A TableModel takes a pandas DataFrame, not a {type(table).__name__}.")
-    given = table.columns.tolist()
+def tidy_names(given: Iterable[object]) -> list[str]:
     names = [tidy(name) for name in given]
     if len(set(names)) < len(names):
         raise ValueError(f"Two columns are named {Counter(names).most_common(1)[0][0]!r}.")
+    return names
+
+
+def with_tidy_names(table: object) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"A TableModel takes a pandas DataFrame, not a {type(table).__name__}.")
+    given = table.columns.tolist()
+    names = tidy_names(given)
     return table if names == given else table.set_axis(names, axis=1)
 
 
@@ -33,11 +38,16 @@ def find(name: str, available: Iterable[str], rivals: Iterable[str] = ()) -> str
     return alike[0] if alike else None
 
 
-def require(name: str, available: Iterable[str], rivals: Iterable[str] = ()) -> str:
+def require(name: str, available: Iterable[str]) -> str:
     available = list(available)
-    if (found := find(name, available, rivals)) is None:
-        close = get_close_matches(tidy(name), available, 1)
-        listed = ", ".join(map(repr, available[:12])) + ", ..." * (len(available) > 12)
-        hint = f"Is it {close[0]!r}?" if close else f"There are: {listed}."
-        raise ValueError(f"There is no column named {name!r}. {hint}")
+    if (found := find(name, available)) is None:
+        raise ValueError(absence(name, available))
     return found
+
+
+def absence(name: str, available: list[str]) -> str:
+    """The message for a column that is not there."""
+    close = get_close_matches(tidy(name), available, 1)
+    listed = ", ".join(map(repr, available[:12])) + ", ..." * (len(available) > 12)
+    hint = f" Is it {close[0]!r}?" if close else f" There are: {listed}." * bool(available)
+    return f"There is no column named {name!r}.{hint}"

@@ -7,7 +7,7 @@ import numpy as np
 from livesvm._rules import POSITIVE, Rule, at_least
 from livesvm.retention.policy import Plan, Policy, View
 
-_HALF_LIVES_KEPT = 10  # by then a row has under a thousandth of its weight
+HALF_LIVES_KEPT = 10  # by then a row has under a thousandth of its weight
 
 
 class Window(Policy):
@@ -44,4 +44,4 @@ class Decay(Policy):
 
     def screen(self, view: View) -> Plan:
         halvings = view.ages / self.half_life
-        return Plan(expire=halvings > _HALF_LIVES_KEPT, factors=np.exp2(-halvings))
+        return Plan(expire=halvings > HALF_LIVES_KEPT, factors=np.exp2(-halvings))

@@ -1,56 +1,49 @@
 """A model on a DataFrame with named columns."""
 
 import os
-import secrets
+import sqlite3
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from operator import is_
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, check_parameters, is_real, one_of, optional
+from livesvm._rules import check_parameters, is_whole
 from livesvm._undo import Undo
-from livesvm.kernels.functions import KINDS
-from livesvm.modelfile import Saveable
-from livesvm.reading.cells import TableWarning
-from livesvm.reading.names import with_tidy_names
-from livesvm.store.ids import checked_ids
-from livesvm.table.column import Column
-from livesvm.table.inference import infer_schema
-from livesvm.table.journal import Journal
-from livesvm.table.methods import METHODS
-from livesvm.table.outputs import predictions
-from livesvm.table.schema import Converted, Schema
-from livesvm.table.settings import Settings
-from livesvm.table.start import start_stream
-from livesvm.table.stream import Stream
-from livesvm.table.updates import TableUpdate, apply_table
+from livesvm.forecast.backtest import FIT
+from livesvm.forecast.settings import Settings
+from livesvm.notes import Note, TableWarning, counted, listed
+from livesvm.reading.files import read_table
+from livesvm.reading.sheet import Table
+from livesvm.records import selection
+from livesvm.records.history import Change
+from livesvm.records.merging import TableUpdate
+from livesvm.records.selection import Selection
+from livesvm.table import contents, outputs, parameters, saving, views
+from livesvm.table.parameters import Parameters
+from livesvm.table.state import State, first_rows
 
-_RULES: dict[str, Rule] = {
-    "task": optional(one_of("classification", "regression")),
-    "method": one_of("auto", *METHODS),
-    "size": optional(at_least(1)),
-    "kernel": optional(one_of(*KINDS)),
-    "C": optional(POSITIVE),
-    "gamma": optional(POSITIVE),
-    "epsilon": optional(NOT_NEGATIVE),
-    "lags": optional((lambda value: at_least(0)[0](value) and value <= 100, "a whole number from 0 to 100")),
-    "ordered": FLAG,
-    "delay": at_least(0),
-    "batch": at_least(1),
-    "level": (lambda value: is_real(value) and 0 < value < 1, "between 0 and 1"),
-    "search_seconds": NOT_NEGATIVE,
-    "exportable": FLAG,
-}
+_NOT_WARNED = ("new_settings", "new_class", "column_used", "retest")  # nothing is amiss; they are still in `notes_`
 
 
-class TableModel(Saveable):
+class Outcome(NamedTuple):
+    """What `update` did, or would do."""
+
+    counts: TableUpdate
+    notes: list[Note]
+
+
+class TableModel(BaseEstimator):
     """Predicts the `target` columns from the others, and keeps learning. docs/reference.md explains each parameter.
 
-    Settings left as None are chosen by replaying the training rows. They take effect at `fit`.
+    It keeps the rows as they were given, and is at all times the model that a fit on those rows would make.
+    Settings left as None are chosen by replaying them. A changed parameter takes effect at the next call.
 
     >>> from livesvm.simulate import strip_mill
     >>> coils = strip_mill(300)
@@ -59,15 +52,16 @@ class TableModel(Saveable):
     ['tensile_strength_predicted', 'tensile_strength_low', 'tensile_strength_high', 'unusual_input']
     >>> model.partial_fit(coils[240:]).last_update_
     TableUpdate(added=50, labelled=0, corrected=0, unchanged=10, aged_out=0)
+    >>> len(model.undo().rows())
+    250
     """
 
-    schema_: Schema
-    stream_: Stream
+    notes_: list[Note]  # of the latest change
 
     def __init__(
         self,
         target: str | Sequence[str],
-        id: str | None = None,
+        id: str | Sequence[str] | None = None,
         *,
         ignore: str | Sequence[str] = (),
         use: str | Sequence[str] = (),
@@ -89,6 +83,8 @@ class TableModel(Saveable):
         level: float = 0.9,
         search_seconds: float = 30.0,
         exportable: bool = False,
+        retest: str | None = None,
+        most_waiting: int = parameters.MOST_WAITING,
     ) -> None:
         self.target = target
         self.id = id
@@ -112,205 +108,272 @@ class TableModel(Saveable):
         self.level = level
         self.search_seconds = search_seconds
         self.exportable = exportable
+        self.retest = retest
+        self.most_waiting = most_waiting
 
-    def fit(self, table: pd.DataFrame) -> Self:
-        """Start again from this table."""
-        return self.fit_converted(*self.read(table))
-
-    def partial_fit(self, table: pd.DataFrame) -> Self:
-        """Learn new rows, and with ids, complete or correct old ones. A table of ids and labels alone will do."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(table)
-        stream, rows = self.stream_, self.stream_.rows
-        new, schema = self.schema_.convert(with_tidy_names(table), learning=True, past=rows.labels[: rows.size])
-        with Undo() as undo:
-            undo.attributes(self)
-            undo.attributes(stream)
-            self.schema_, stream.columns = schema, schema.features
-            self._check_time(new)
-            self.last_update_, keys = apply_table(stream, new.in_time_order(), undo)
-            self._warn_of_doubts(keys)
+    def fit(self, table: pd.DataFrame, *, source: str | None = None) -> Self:
+        """Start again from this table. `source` names it in the history."""
+        given = self.checked_parameters()
+        change = Change(FIT, "fit", source=source)
+        state, notes = State.fitted(*first_rows(table, given, change), given, change)
+        _warn(notes)
+        self._adopt(state)
+        self._files: saving.Files = {}
+        self.notes_ = notes
         return self
 
-    def predict(self, table: pd.DataFrame, *, similar: int = 0) -> pd.DataFrame:
+    def partial_fit(self, table: pd.DataFrame) -> Self:
+        """`update`, or `fit` if there has been none."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(table)
+        self.update(table)
+        return self
+
+    def update(
+        self,
+        table: Table,
+        *,
+        retest: str | None = None,
+        day_first: bool | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> Outcome:
+        """Learn new rows, and with ids, complete or correct old ones. Only new rows need every column.
+
+        `table` may be a list of dicts. `retest` and `day_first` take the parameters' place for this table.
+        """
+        state = self._fitted()
+        if not parameters.RETEST[0](retest):
+            raise ValueError(f"retest must be {parameters.RETEST[1]}. Got {retest!r}.")
+        with self._changing(dry_run) as undo:
+            given = self._pending_parameters() or state.parameters
+            batch = state.reader(given, day_first).for_learning(table)
+            self.notes_ = state.update(batch, given, retest, source, undo)
+            return Outcome(state.last_update, self.notes_)
+
+    def forget(self, ids: Any = None, *, start: Any = None, end: Any = None, file: Any = None, dry_run: bool = False) -> Any:
+        """Remove rows, as if never seen. This cannot be undone, and nor then can the changes before it.
+
+        Pick them by `ids`, by the times `start` and `end`, or by a `file` or table that lists them. With no id
+        column, a row's id is its number in order of arrival, from 0. It returns the model, or with `dry_run` the rows.
+        """
+        state = self._current()
+        if ids is None and start is None and end is None and file is None:
+            raise ValueError("Say which rows to forget: by ids, by a range of time, or by a file.")
+        picked = self._select(ids, start, end, file)
+        notes = []
+        if picked.unknown:
+            finding = f"The table lists {counted(len(picked.unknown), 'row')} that the model does not hold"
+            notes.append(Note("unknown_id", f"{finding}: {listed(picked.unknown)}.", None, picked.unknown))
+        with self._changing(dry_run) as undo:
+            self.notes_ = notes
+            if dry_run:
+                return views.rows(state, picked.positions, details=False)
+            if len(picked.positions) or picked.aged_out:
+                self.notes_ = notes + state.forget(picked, undo)
+        return self
+
+    def confirm(self, ids: Any) -> Self:
+        """Vouch for rows whose result or time was set aside. Results like theirs are then believed too."""
+        state = self._current()
+        with self._changing() as undo:
+            self.notes_ = state.confirm(selection.by_ids(state.records, ids), undo)
+        return self
+
+    def undo(self, count: int = 1) -> Self:
+        """Take back the last `count` changes that still stand."""
+        state = self._current()
+        if not (is_whole(count) and count >= 1):
+            raise ValueError(f"The number of changes to undo must be a whole number, 1 or more. Got {count!r}.")
+        with self._changing() as undo:
+            before = state.parameters
+            self.notes_ = state.undo(int(count), undo)
+            self.set_params(**{name: value for name, value in state.parameters.items() if value != before[name]})
+        return self
+
+    def predict(self, table: pd.DataFrame, *, similar: int = 0, na: Any = None, day_first: bool | None = None) -> pd.DataFrame:
         """A row for each of the table's, with its index. With lags, they continue the series. Nothing is stored.
 
         Each target gives COL_predicted, with COL_low and COL_high or a COL_probability_CLASS for each class.
-        `similar` adds the ids of that many of the most similar past rows.
+        `similar` adds the ids of that many of the most similar past rows. `na` has more cells that mean missing.
         """
-        self._require_fit()
-        rows, _ = self.schema_.convert(with_tidy_names(table), learning=False)
-        assert rows.values is not None
-        columns = predictions(self.stream_, self.schema_, rows.values, similar)
+        state = self._current()
+        batch = state.reader(state.parameters, day_first, parameters.names(na)).for_predicting(table)
+        columns, notes = outputs.predictions(state, batch, table.index, similar)
+        _warn(notes)
         return pd.DataFrame(columns, index=table.index, copy=False)
 
-    def predict_records(self, records: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        """`predict` for a few rows as dicts, as a service has them. It is several times quicker than a DataFrame."""
-        self._require_fit()
-        if (values := self.schema_.plain_values(records)) is None:
-            return self.predict(pd.DataFrame(records, dtype=object)).to_dict("records")
-        columns = predictions(self.stream_, self.schema_, values, 0)
+    def predict_records(self, records: Sequence[dict[str, Any]], notes: list[Note] | None = None) -> list[dict[str, Any]]:
+        """`predict` for a few rows as dicts, several times quicker. Notes are added to `notes`, or else warned of."""
+        state = self._current()
+        batch = state.reader(state.parameters).for_predicting(records)
+        columns, found = outputs.predictions(state, batch, range(len(records)), 0)
+        _warn(found) if notes is None else notes.extend(found)
         rows = zip(*(each.tolist() for each in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def warm_up(self) -> None:
         """Load the compiled code that predicting needs, so that the first caller does not wait for it."""
-        if all(each.can_predict for each in self.stream_.learners):
-            predictions(self.stream_, self.schema_, self.stream_.rows.values[:1], 0)
+        if all(each.can_predict for each in self._current().derived.forecasters):
+            self.predict_records([dict.fromkeys(self.features_)])
 
-    def forget(self, ids: Any) -> Self:
-        """Remove rows, as if never seen. With no id column, a row's id is its number in order of arrival, from 0."""
-        self._require_fit()
-        stream, rows = self.stream_, self.stream_.rows
-        positions = rows.require(list(dict.fromkeys(str(each).strip() for each in checked_ids(ids))))
-        values, labels = rows.values[positions], rows.labels[positions]
-        with Undo() as undo:
-            undo.attributes(self)
-            stream.forget(positions, undo)
-            # An estimator can hold a class in merged rows alone.
-            classes = [each.estimator.classes_ if each.classes and each.can_predict else () for each in stream.learners]
-            left = map(np.append, rows.labels[: rows.size].T, classes)
-            targets = tuple(map(Column.without_orphans, self.schema_.targets, labels.T, left))
-            features = tuple(map(Column.without_orphans, self.schema_.features, values.T, rows.values[: rows.size].T))
-            self.schema_, stream.columns = replace(self.schema_, features=features, targets=targets), features
-        return self
+    def rows(
+        self, ids: Any = None, *, start: Any = None, end: Any = None, waiting: bool = False, details: bool = False
+    ) -> pd.DataFrame:
+        """The rows as they were given, oldest first: all, or those picked, or only those `waiting` for a result.
+
+        `details` adds when each came, what was predicted for it then, and whether its result is trusted.
+        """
+        state = self._current()
+        if ids is None and start is None and end is None:
+            positions = np.arange(len(state.records.fields) if waiting or details else state.records.matched)
+        else:
+            positions = self._select(ids, start, end, None).positions
+        return views.rows(state, np.intersect1d(positions, views.waiting_positions(state)) if waiting else positions, details)
+
+    def history(self) -> list[dict[str, Any]]:
+        """The changes made, oldest first: each one's number, time, kind, source and counts, and if it was undone."""
+        history = self._current().history
+        undone = history.undone()
+        return [change.plain() | {"undone": change.number in undone} for change in history.changes]
+
+    def info(self) -> dict[str, Any]:
+        """What the model is and holds, in plain types."""
+        return views.info(self._current())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to `path`, unless a server is using that file. A failure leaves the old file whole."""
-        Journal(path).require_no_server()
-        self.write_checkpoint(path)
-
-    def write_checkpoint(self, path: str | os.PathLike[str]) -> None:
-        """Save, and empty the journal. A crash in between leaves entries that the new file no longer answers to."""
-        self._require_fit()
-        with Undo() as undo:
-            undo.attributes(self)
-            self.checkpoint_: str | None = secrets.token_hex(8)
-            super().save(path)
-        Journal(path).clear()
-
-    def read(self, table: pd.DataFrame) -> tuple[Converted, Schema]:
-        """A training table as numbers, in time order, and what its columns were taken to be."""
-        check_parameters(self, _RULES)
-        if len(table := with_tidy_names(table)) == 0:
-            raise ValueError("The table has no rows.")
-        targets, ignore, use, categorical = map(_names, (self.target, self.ignore, self.use, self.categorical))
-        if not targets:
-            raise ValueError("Name at least one target column.")
-        na = None if self.na is None else [each for each in _names(self.na) if each]
-        schema = infer_schema(
-            table,
-            targets,
-            id=self.id,
-            time=self.time,
-            ignore=ignore,
-            use=use,
-            categorical=categorical,
-            task=self.task,
-            na=na,
-            day_first=self.day_first,
-        )
-        rows, schema = schema.convert(table, learning=True)
-        return rows.in_time_order(), schema
-
-    def fit_converted(self, rows: Converted, schema: Schema) -> Self:
-        """`fit`, on what `read` gave, or the first part of it."""
-        stream = start_stream(rows, schema, self.get_params())
-        self.stream_, self.schema_, self.last_update_ = stream, schema, TableUpdate(added=len(rows.labels))
-        self.checkpoint_ = None  # ties a saved model to the journal entries that follow it
-        self._latest_time = None if rows.times is None else float(rows.times[-1])
-        self._warn_of_doubts(np.arange(len(rows.labels)))
-        return self
+        """Write what `path` lacks, all or nothing. It is refused if the file has changes that this model has not."""
+        saving.save(self._current(), self._files, Path(path))
 
     @property
     def ids_(self) -> np.ndarray:
         """The rows held, waiting ones included, oldest first."""
-        return self.stream_.rows.names.copy()
+        records = self._fitted().records
+        return records.names(slice(records.matched))
+
+    @property
+    def last_update_(self) -> TableUpdate:
+        return self._fitted().last_update
 
     @property
     def features_(self) -> list[str]:
-        return [each.name for each in self.schema_.features]
+        return list(self.kinds_)
+
+    @property
+    def kinds_(self) -> dict[str, str]:
+        """For each feature: "number", "date" or "category"."""
+        state = self._fitted()
+        return state.records.schema.kinds_of(state.derived.review.features)
+
+    @property
+    def ignored_(self) -> dict[str, str]:
+        """The columns that are not features, each with the reason."""
+        return dict(self._fitted().derived.review.ignored)
 
     @property
     def settings_(self) -> dict[str, Settings]:
-        pairs = zip(self.schema_.targets, self.stream_.learners, strict=True)
-        return {column.name: learner.settings for column, learner in pairs}
+        return {each.name: each.member.settings for each in self._fitted().derived.forecasters}
 
     @property
     def classes_(self) -> dict[str, list[Any]]:
         """For each classification target, in the order of its probability columns."""
-        pairs = zip(self.schema_.targets, self.stream_.learners, strict=True)
-        return {
-            column.name: sorted(column.categories[at] for at in each.estimator.classes_)
-            for column, each in pairs
-            if each.classes
-        }
+        state = self._fitted()
+        return {each.name: views.classes_of(state.records, each) for each in state.derived.forecasters if each.has_classes}
 
-    def info(self) -> dict[str, Any]:
-        """What the model is and holds, in plain types."""
-        self._require_fit()
-        rows, ids, targets = self.stream_.rows, self.ids_, {}
-        for at, (column, learner) in enumerate(zip(self.schema_.targets, self.stream_.learners, strict=True)):
-            _, labels, trusted = rows.series(at)
-            targets[column.name] = {
-                "task": "classification" if learner.classes else "regression",
-                "settings": learner.settings._asdict(),
-                "rows_learned": learner.estimator.shape_fit_[0],
-                "rows_waiting": int(np.isnan(labels).sum()),
-                "support_vectors": learner.support_vectors,
-                "suspect_labels": ids[~np.isnan(labels) & ~trusted].tolist(),
-                **self.stream_.calibrations[at].summary(),
-            } | ({"classes": self.classes_[column.name]} if learner.classes else {})
-        counts = {"rows_seen": rows.seen, "rows_held": rows.size}
-        return {
-            "id": self.schema_.id,
-            "features": self.features_,
-            "ignored": self.schema_.ignored,
-            **counts,
-            "targets": targets,
-        }
+    def fitted_targets(self) -> dict[str, views.FittedTarget]:
+        """For each target, its estimator and how rows reach it. Do not change them."""
+        state = self._current()
+        return {each.name: views.fitted_target(state.records, each) for each in state.derived.forecasters}
+
+    def checked_parameters(self) -> Parameters:
+        """`get_params`, in plain types."""
+        check_parameters(self, parameters.RULES)
+        return parameters.plain(self.get_params())
+
+    @classmethod
+    def of_state(cls, state: State, files: saving.Files) -> "TableModel":
+        """For loading."""
+        model = cls(**state.parameters)
+        model.checked_parameters()
+        model._adopt(state)
+        model._files = files
+        model.notes_ = []
+        return model
+
+    def catch_up_file(self, path: Path, connection: sqlite3.Connection | None) -> str:
+        """`save`, for a caller that holds `saving.sole_access` to the file. Returns the latest change's token."""
+        saving.write(self._current(), self._files, path, connection)
+        return self._state.history.latest.token
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "stream_" in vars(self)
+        return "_state" in vars(self)
 
-    def _require_fit(self) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        """As a file has it, since the arrays in memory keep scraps of forgotten rows in their spare room."""
+        entries = {name: value for name, value in vars(self).items() if name not in ("_files", "_applied", "notes_")}
+        return entries | ({"_state": contents.of_state(self._state)} if "_state" in entries else {})
+
+    def __setstate__(self, entries: dict[str, Any]) -> None:
+        vars(self).update(entries)
+        if "_state" in entries:
+            self._state = contents.to_state(entries["_state"], "The pickle")[0]
+            self._applied: list[Any] | None = None
+            self._files = {}
+            self.notes_ = []
+
+    def _adopt(self, state: State) -> None:
+        self._state = state
+        self._applied = self._parameter_objects()
+
+    def _fitted(self) -> State:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This TableModel is not fitted yet. Call fit first.")
+        return self._state
 
-    def _check_time(self, table: Converted) -> None:
-        if table.times is None or self._latest_time is None:
-            return
-        known = self.stream_.rows.position_of
-        times = table.times if table.ids is None else table.times[[each not in known for each in table.ids]]
-        if (times < self._latest_time).any() and any(each.settings.lags for each in self.stream_.learners):
-            raise ValueError(f"A new row's {self.time!r} is before the last one learned. Lags need rows in order.")
-        self._latest_time = float(times.max(initial=self._latest_time))
+    def _current(self) -> State:
+        """With any changed parameters in effect."""
+        state = self._fitted()
+        if (given := self._pending_parameters()) is not None:
+            with self._changing() as undo:
+                self.notes_ = state.set_parameters(given, undo)
+        return state
 
-    def _warn_of_doubts(self, keys: np.ndarray) -> None:
-        rows = self.stream_.rows
-        for at, column in enumerate(self.schema_.targets):
-            _, labels, trusted = rows.series(at)
-            doubted = (~np.isnan(labels) & ~trusted).nonzero()[0]
-            if len(doubted := doubted[np.isin(rows.keys[doubted], keys)]):
-                listed = ", ".join(f"{rows.names[each]} ({labels[each]:g})" for each in doubted[:5])
-                listed += f" and {len(doubted) - 5} more" * (len(doubted) > 5)
-                warnings.warn(f"{column.name!r} looks grossly wrong, and is set aside, for {listed}.", TableWarning, 3)
+    def _parameter_objects(self) -> list[Any]:
+        return [getattr(self, name) for name in self._state.parameters]
 
-    def _state(self) -> dict[str, Any]:
-        self._require_fit()
-        return {
-            "schema": self.schema_.state(),
-            "stream": self.stream_.state(),
-            "update": self.last_update_,
-            "time": self._latest_time,
-            "checkpoint": self.checkpoint_,
-        }
+    def _pending_parameters(self) -> Parameters | None:
+        objects = self._parameter_objects()
+        if self._applied is not None and all(map(is_, objects, self._applied)):
+            return None
+        if (given := self.checked_parameters()) != self._state.parameters:
+            return given
+        self._applied = objects
+        return None
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.schema_, self.last_update_ = Schema.from_state(state["schema"]), TableUpdate(*state["update"])
-        self._latest_time, self.checkpoint_ = state["time"], state["checkpoint"]
-        self.stream_ = Stream.from_state(self.schema_.features, state["stream"])
+    @contextmanager
+    def _changing(self, dry_run: bool = False) -> Iterator[Undo]:
+        """The block must set `notes_`."""
+        with Undo() as undo:
+            undo.attributes(self)
+            yield undo
+            _warn(self.notes_, depth=3)
+            if dry_run:
+                undo.roll_back()
+
+    def _select(self, ids: Any, start: Any, end: Any, file: Any) -> Selection:
+        state = self._state
+        has_times = start is not None or end is not None
+        if (ids is not None) + has_times + (file is not None) > 1:
+            raise ValueError("Pick rows in one way only: by ids, by a range of time, or by a file.")
+        if has_times:
+            return selection.by_time(state.records, start, end)
+        if file is None:
+            return selection.by_ids(state.records, ids)
+        table = read_table(file) if isinstance(file, str | os.PathLike) else file
+        return selection.by_table(state.records, state.reader(state.parameters).for_learning(table))
 
 
-def _names(given: Any) -> list[str]:
-    return [str(given)] if isinstance(given, str | int | float) else [str(each) for each in given]
+def _warn(notes: list[Note], depth: int = 1) -> None:
+    for note in notes:
+        if note.kind not in _NOT_WARNED:
+            warnings.warn(TableWarning(note), stacklevel=depth + 2)

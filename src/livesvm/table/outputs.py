@@ -4,54 +4,63 @@ from typing import Any
 
 import numpy as np
 
-from livesvm.cluster.neighbours import nearest_rows
-from livesvm.table.column import Column
-from livesvm.table.design import points_of
-from livesvm.table.schema import Schema
-from livesvm.table.stream import Stream
+from livesvm.forecast.calibration import Probabilities
+from livesvm.forecast.forecaster import Forecaster
+from livesvm.notes import Note
+from livesvm.reading.batch import Batch
+from livesvm.records.records import Records
+from livesvm.table import findings
+from livesvm.table.state import State
+
+_MOST_SIMILAR = 100
 
 
-def predictions(stream: Stream, schema: Schema, values: np.ndarray, similar: int) -> dict[str, Any]:
-    if not (isinstance(similar, int) and 0 <= similar <= 100):
-        raise ValueError(f"similar must be a whole number from 0 to 100, but is {similar!r}.")
+def predictions(state: State, batch: Batch, names: Any, similar: int) -> tuple[dict[str, Any], list[Note]]:
+    """`names` are what notes call the batch's rows."""
+    if not (isinstance(similar, int) and 0 <= similar <= _MOST_SIMILAR):
+        raise ValueError(f"similar must be a whole number from 0 to {_MOST_SIMILAR}, but is {similar!r}.")
+    records, derived = state.records, state.derived
+    values = derived.clean.of_batch(batch, records, derived.declared)
     columns: dict[str, Any] = {}
-    for target, column in enumerate(schema.targets):
-        if not stream.learners[target].can_predict:
-            raise ValueError(f"The model holds no labelled rows for {column.name!r}.")
-        columns |= _target_columns(stream, target, column, values)
-    unusual = stream.is_novel(values) | np.isnan(values).all(axis=1)
-    for at, feature in enumerate(schema.features):
-        if feature.kind == "category":
-            unusual |= values[:, at] >= len(feature.categories)
-    columns["unusual_input"] = unusual
+    for forecaster in derived.forecasters:
+        if not forecaster.can_predict:
+            raise ValueError(f"The model holds no labelled rows for {forecaster.name!r}.")
+        columns |= _target_columns(records, forecaster, values)
+    is_wild = derived.review.is_wild(batch.cells) & (batch.cells != derived.review.codes)
+    columns["unusual_input"] = unusual(state, values, derived.clean.values) | is_wild.any(axis=1)
     if similar:
-        columns["similar_ids"] = _similar(stream, values, similar)
-    return columns
+        nearest = derived.novelty.nearest(values, derived.clean.values, similar) if len(values) else np.empty(0, int)
+        columns["similar_ids"] = records.names(nearest).tolist()
+    return columns, batch.notes + findings.about_cells(batch.cells, names, derived.review, records.schema.names)
 
 
-def class_names(column: Column, numbers: np.ndarray) -> np.ndarray:
-    names = column.categories
-    used, positions = np.unique(numbers.astype(np.int64), return_inverse=True)
-    dtype = object if any(isinstance(each, str) for each in names) else None
-    return np.array([names[number] for number in used], dtype)[positions]
+def unusual(state: State, values: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """Far from the `past` rows, with no inputs at all, or of a category that has not been learned."""
+    derived = state.derived
+    flags = derived.novelty.flags(values, past) | np.isnan(values[:, derived.review.features]).all(axis=1)
+    for encoding in (each.member.encoding for each in derived.forecasters):
+        if len(columns := encoding.layout.categories):
+            cells = values[:, columns]
+            flags |= ((encoding.indicators.of(cells, columns) < 0) & ~np.isnan(cells)).any(axis=1)
+    return flags
 
 
-def _target_columns(stream: Stream, target: int, column: Column, values: np.ndarray) -> dict[str, Any]:
-    name = column.name
-    guess = stream.guess(target, values if len(values) else stream.rows.values[:1])
+def class_names(records: Records, column: int, categories: np.ndarray) -> list[Any]:
+    value_of = records.schema.columns[column].value_of
+    return [name and value_of(name) for name in records.spellings[column].names(categories)]
+
+
+def _target_columns(records: Records, forecaster: Forecaster, values: np.ndarray) -> dict[str, Any]:
+    name = forecaster.name
+    count = len(values)
+    guess = forecaster.guess(values if count else np.full((1, values.shape[1]), np.nan))
     if guess.scores is None:
-        value, leeway = guess.value[: len(values)], stream.leeway(target, guess)
-        return {f"{name}_predicted": value, f"{name}_low": value - leeway, f"{name}_high": value + leeway}
-    classes = stream.learners[target].estimator.classes_
-    chances = stream.calibrations[target].of(guess.scores, classes)[: len(values)]
-    by_name = sorted((column.categories[number], at) for at, number in enumerate(classes))
-    probabilities = {f"{name}_probability_{label}": chances[:, at] for label, at in by_name}
-    return {f"{name}_predicted": class_names(column, guess.value[: len(values)]), **probabilities}
-
-
-def _similar(stream: Stream, values: np.ndarray, count: int) -> list[list[Any]]:
-    rows, scale = stream.rows, stream.novelty().scale
-    if len(values) == 0:
-        return []
-    past, queries = (points_of(each, scale, stream.layout) for each in (rows.values[: rows.size], values))
-    return rows.names[nearest_rows(past, queries, min(count, rows.size))[1]].tolist()
+        value, half_width = guess.value[:count], forecaster.half_width
+        return {f"{name}_predicted": value, f"{name}_low": value - half_width, f"{name}_high": value + half_width}
+    assert isinstance(forecaster.calibration, Probabilities)
+    classes = forecaster.member.classes
+    labels = class_names(records, forecaster.column, classes)
+    chances = forecaster.calibration.of(guess.scores, classes)[:count]
+    by_name = sorted(zip(labels, range(len(labels)), strict=True))
+    winners = np.array(labels, object if isinstance(labels[0], str) else None)[guess.scores.argmax(axis=1)[:count]]
+    return {f"{name}_predicted": winners, **{f"{name}_probability_{label}": chances[:, at] for label, at in by_name}}

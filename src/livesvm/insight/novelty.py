@@ -1,12 +1,16 @@
 """How far a row's inputs are from those seen before."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from livesvm._jit import jit_sums
 from livesvm.cluster.distances import nearest_centres, spread_seeds
-from livesvm.table.design import Layout, Scale, points_of
+from livesvm.cluster.neighbours import nearest_rows
+from livesvm.features.encoding import Encoding, for_distances
+from livesvm.features.layout import Layout
+from livesvm.features.scale import Scale
 
 _LANDMARKS = 96
 _RECENT = 32  # the newest rows are landmarks too, so that steady drift raises no alarm
@@ -14,28 +18,35 @@ _SAMPLE = 2000
 
 
 class Novelty(NamedTuple):
-    scale: Scale
-    landmarks: np.ndarray  # positions in the table
+    encoding: Encoding
+    landmarks: np.ndarray  # points
     squared_limit: float
 
     @classmethod
     def of(cls, values: np.ndarray, layout: Layout) -> "Novelty":
-        sample = np.arange(0, len(values), 1 + len(values) // _SAMPLE)
-        scale = Scale.of(layout.measured(values[sample]))
+        sample = values[:: 1 + len(values) // _SAMPLE]
+        encoding = for_distances(sample, layout)
         # A column that never varied has no spread to go by, so a tenth of its value stands in.
-        stand_in = 10 / np.where(scale.shift == 0, 10, np.abs(scale.shift))
-        scale = Scale(scale.shift, np.where(scale.factor > 0, scale.factor, stand_in))
-        points = points_of(values[sample], scale, layout)
+        shift, factor = encoding.scale
+        stand_in = 10 / np.where(shift == 0, 10, np.abs(shift))
+        encoding = replace(encoding, scale=Scale(shift, np.where(factor > 0, factor, stand_in)))
+        points = encoding.points(sample)
         seeds = spread_seeds(points, np.random.default_rng(0).random(min(_LANDMARKS, 1 + len(points) // 2)))
         usual = np.quantile(nearest_centres(points, points[seeds])[1], 0.98)
-        return cls(scale, sample[seeds], float(max(6 * usual, 25.0)))
+        return cls(encoding, points[seeds], float(max(6 * usual, 25.0)))
 
-    def flags(self, queries: np.ndarray, values: np.ndarray, layout: Layout) -> np.ndarray:
-        """`values` are the table's rows."""
-        landmarks = points_of(np.vstack((values[self.landmarks], values[-_RECENT:])), self.scale, layout)
+    def flags(self, queries: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """`values` are the rows held, oldest first."""
+        points = self.encoding.points(queries)
         is_far = np.ones(len(queries), bool)
-        _clear_near(points_of(queries, self.scale, layout), landmarks, self.squared_limit, is_far)
+        _clear_near(points, self.landmarks, self.squared_limit, is_far)
+        if is_far.any():
+            _clear_near(points, self.encoding.points(values[-_RECENT:]), self.squared_limit, is_far)
         return is_far
+
+    def nearest(self, queries: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+        """For each query, the positions of the `count` most similar rows."""
+        return nearest_rows(self.encoding.points(values), self.encoding.points(queries), min(count, len(values)))[1]
 
 
 @jit_sums

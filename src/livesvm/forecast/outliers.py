@@ -1,4 +1,4 @@
-"""Gross errors in numeric labels, judged afresh from the rows held, so that a correction undoes the verdict."""
+"""Gross errors in numeric labels: out of range and alone there, or a lone spike in a series."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,11 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from livesvm.cluster.neighbours import nearest_rows
-from livesvm.table.design import Layout, Scale, points_of
+from livesvm.features.encoding import for_distances
+from livesvm.features.layout import Layout, Series
 
 _FEWEST = 20  # labels, before any is doubted
+_SCALE_SAMPLE = 2000
 
 
 class Limits(NamedTuple):
@@ -61,11 +63,17 @@ def _bears_out(difference: np.ndarray, surprise: np.ndarray) -> np.ndarray:
     return (difference > 0) & (difference < np.abs(surprise) / 3)
 
 
-def borne_out_by_inputs(doubts: np.ndarray, values: np.ndarray, labels: np.ndarray, layout: Layout) -> np.ndarray:
-    """Doubted rows whose nearest row has a label like theirs: a rare grade, not a slip."""
-    borne_out = np.zeros(len(doubts), bool)
-    if np.count_nonzero(doubts) > 1:
-        points, doubted = points_of(values, Scale.of(layout.measured(values)), layout), doubts.nonzero()[0]
-        differences = np.abs(labels[nearest_rows(points, points[doubted], 2)[1]] - labels[doubted, None]).max(axis=1)
-        borne_out[doubted] = _bears_out(differences, labels[doubted] - np.median(labels))
-    return borne_out
+def borne_out_by_inputs(series: Series, doubted: np.ndarray, others: np.ndarray, layout: Layout) -> np.ndarray:
+    """Whether each doubted row's nearest row has a label like its own: a rare grade, not a slip.
+
+    Both are positions, and `others` include the doubted rows.
+    """
+    if len(others) < 2:
+        return np.zeros(len(doubted), bool)
+    values = series.values[others]
+    labels = series.labels[others]
+    points = for_distances(values[:: 1 + len(values) // _SCALE_SAMPLE], layout).points(values)
+    own = others.searchsorted(doubted)
+    nearest = nearest_rows(points, points[own], 2)[1]  # one of the two is usually the row itself
+    differences = np.abs(labels[nearest] - labels[own, None]).max(axis=1)
+    return _bears_out(differences, labels[own] - np.median(labels))

@@ -6,8 +6,12 @@ from livesvm import retention
 from livesvm.estimators.clustered import ClusteredSVR
 from livesvm.estimators.svc import IncrementalSVC
 from livesvm.estimators.svr import IncrementalSVR
+from livesvm.retention.age import HALF_LIVES_KEPT
 
 DEFAULT_SIZES = {"window": 1000, "decay": 200, "budget": 1000}
+EXACT_METHODS = ("exact", "window", "decay")  # their models do not depend on how the rows came
+# Two solutions within this of the optimum agree to a thousandth of the target's deviation.
+_EXACT_TOL = 3e-4
 
 
 class Settings(NamedTuple):
@@ -21,13 +25,42 @@ class Settings(NamedTuple):
     epsilon: float = 0.1
     lags: int = 0
 
-    def estimator(self, is_classification: bool) -> Any:
+    @property
+    def is_exact(self) -> bool:
+        return self.method in EXACT_METHODS
+
+    @property
+    def reach(self) -> int | None:
+        """How many of the newest rows are learned, if not all."""
+        if self.method == "decay":
+            return HALF_LIVES_KEPT * (self.size or 0) + 1
+        return self.size if self.method == "window" else None
+
+    def plain(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "size": self.size,
+            "kernel": self.kernel,
+            "C": self.C,
+            "gamma": self.gamma,
+            "epsilon": self.epsilon,
+            "lags": self.lags,
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Settings":
+        return cls(*(plain[name] for name in ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")))
+
+    def estimator(self, is_classification: bool, **solver_options: Any) -> Any:
         shared: dict[str, Any] = {
             "kernel": self.kernel,
             "C": self.C,
             "gamma": self.gamma,
             "coef0": float(self.kernel == "poly"),
         }
+        if self.is_exact:
+            shared["tol"] = _EXACT_TOL
+        shared |= solver_options
         if self.method == "clustered":
             if is_classification:
                 raise ValueError("The clustered method is for regression only.")
@@ -47,12 +80,9 @@ class Settings(NamedTuple):
         return ", ".join(parts)
 
     def _policy(self) -> retention.Policy | None:
-        size = self.size or DEFAULT_SIZES.get(self.method, 0)
+        """A member picks and weighs the rows of a window or a decay itself, by their place in the series."""
         return {
-            "exact": None,
-            "window": retention.Window(size),
-            "decay": retention.Decay(size),
-            "budget": retention.Budget(size),
+            "budget": retention.Budget(self.size or 1),
             "reserve": retention.Reserve(),
             "support-vectors": retention.SupportVectors(),
             "kkt": retention.KKTFilter(),
@@ -60,4 +90,16 @@ class Settings(NamedTuple):
             "fuzzy-kkt": retention.FuzzyKKT(),
             "density-kkt": retention.DensityKKT(),
             "hypersphere": retention.Hypersphere(),
-        }[self.method]
+        }.get(self.method)
+
+
+class Options(NamedTuple):
+    """What the user has said about how to learn."""
+
+    fixed: dict[str, Any]  # the settings that are not to be searched
+    ordered: bool
+    delay: int
+    batch: int
+    level: float
+    work: float  # for each target's search, in seconds of a typical core
+    exportable: bool

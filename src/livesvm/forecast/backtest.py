@@ -1,0 +1,165 @@
+"""The predictions that calibration rests on.
+
+They are those in the log, as long as nothing behind them has been corrected or forgotten. Otherwise, and for rows
+that came with the fit, they are worked out by taking the member back to what was known when each row came.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm._undo import Undo
+from livesvm.features.layout import Series
+from livesvm.forecast.calibration import Intervals, Probabilities
+from livesvm.forecast.member import Member
+from livesvm.forecast.settings import Options
+
+FIT = 1  # the number of the first change
+
+_HELD_BACK = 3  # of the fit's rows, at most one in this many is predicted first
+_MOST_FIT_ROWS = {False: 200, True: 600}  # by whether the target has classes
+_MOST_WAITING = 2000  # rows, whose predictions will count when their results come
+_MOST_STEPS, _FEWEST_STEPS = 200, 4
+_STEP_CELLS = 12_000_000  # steps × rows × features: a large model takes fewer steps, and one row matters less to it
+_LEAST_WIDTH = 20  # a narrower row costs no less
+_UNORDERED_ROWS = 4000  # steps × rows, for a fit on rows in no order
+
+
+class Log(NamedTuple):
+    """One target's part of the records, by position in the series."""
+
+    added_in: np.ndarray  # changes' numbers
+    result_in: np.ndarray
+    predicted: np.ndarray
+    margins: np.ndarray
+    is_confirmed: np.ndarray
+    positions: Callable[[np.ndarray], np.ndarray]  # of those keys that are held
+
+
+class Backtest(NamedTuple):
+    """Predictions that take the place of the log's."""
+
+    keys: np.ndarray = np.empty(0, np.int64)  # sorted
+    outputs: np.ndarray = np.empty((0, 2))  # the prediction, and for classes its lead
+    tainted: tuple[int, int] = (0, 0)  # the log is not to be trusted for rows added from the one change to the other
+
+    def outputs_of(self, series: Series, log: Log, rows: np.ndarray) -> np.ndarray:
+        """NaN where there is no prediction to trust."""
+        outputs = np.column_stack((log.predicted[rows], log.margins[rows]))
+        if self.tainted[1]:
+            outputs[(log.added_in[rows] >= self.tainted[0]) & (log.added_in[rows] < self.tainted[1])] = np.nan
+        if len(self.keys):
+            keys = series.keys[rows]
+            places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+            is_found = self.keys[places] == keys
+            outputs[is_found] = self.outputs[places[is_found]]
+        return outputs
+
+    def calibration(self, series: Series, log: Log, level: float, has_classes: bool) -> Intervals | Probabilities:
+        count = Probabilities.ROWS if has_classes else Intervals.ROWS
+        rows = series.known[-count:]
+        outputs = self.outputs_of(series, log, rows)
+        if np.isnan(outputs[:, 0]).any():  # a sorted table's predicted rows are spread all over it
+            places = series.known.searchsorted(others := log.positions(self.keys))
+            rows = np.union1d(rows, others[series.known.take(places, mode="clip") == others])
+            outputs = self.outputs_of(series, log, rows)
+            scored = (~np.isnan(outputs[:, 0])).nonzero()[0][-count:]
+            rows, outputs = rows[scored], outputs[scored]
+        if has_classes:
+            return Probabilities(outputs[:, 0], outputs[:, 1], series.labels[rows])
+        return Intervals(np.abs(series.labels[rows] - outputs[:, 0]), level)
+
+    def redone(
+        self, member: Member, series: Series, log: Log, options: Options, changes: tuple[int, int], start: int, undo: Undo
+    ) -> "Backtest":
+        """What was predicted in the span `changes` is void. `member` is fed the series, changed from `start` on."""
+        has_classes = member.encoding.quoted_classes is not None
+        rows, predicted_at, learned_at = _timetable(series, log, options, has_classes)
+        outputs = self.outputs_of(series, log, rows)
+        is_void = np.isnan(outputs[:, 0]) | (np.maximum(predicted_at, FIT) >= changes[0])
+        outputs[is_void] = _replay(member, series, log, options, rows[is_void], predicted_at[is_void], learned_at, start, undo)
+        order = series.keys[rows].argsort()
+        first = min(changes[0], self.tainted[0]) if self.tainted[1] else changes[0]
+        return Backtest(series.keys[rows][order], outputs[order], (first, changes[1]))
+
+
+def is_sorted_by(labels: np.ndarray, has_classes: bool) -> bool:
+    if has_classes:
+        return bool(np.count_nonzero(np.diff(labels)) < min(3 * len(np.unique(labels)), len(labels) / 4))
+    steps = np.sign(np.diff(labels))
+    return abs(steps.sum()) > 0.9 * np.count_nonzero(steps)
+
+
+def _timetable(series: Series, log: Log, options: Options, has_classes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows whose predictions matter and when each was made, and when each known row was learned.
+
+    A time is a change's number. The fit is spread over the times from 0 to 1.
+    """
+    known = series.known
+    predicted_at = np.where(log.added_in > FIT, log.added_in, np.nan)
+    learned_at = log.result_in.astype(np.float64)
+    _spread_fit(known[learned_at[known] == FIT], series, options, has_classes, predicted_at, learned_at)
+    scored = known[~np.isnan(predicted_at[known])][-(Probabilities.ROWS if has_classes else Intervals.ROWS) :]
+    waiting = (np.isnan(series.labels) & (log.added_in > FIT)).nonzero()[0]
+    rows = np.append(scored, waiting[waiting >= scored.min(initial=len(series.labels)) - _MOST_WAITING][-_MOST_WAITING:])
+    return rows, predicted_at[rows], learned_at[known]
+
+
+def _spread_fit(
+    rows: np.ndarray, series: Series, options: Options, has_classes: bool, predicted_at: np.ndarray, learned_at: np.ndarray
+) -> None:
+    """The fit's newest rows are predicted first, or a spread of them if the table is sorted by the target."""
+    learned_at[rows] = -1.0
+    count = min(_MOST_FIT_ROWS[has_classes], len(rows) // _HELD_BACK)
+    if count == 0:
+        return
+    if options.ordered:
+        firsts = rows[-count:][np.arange(count) // options.batch * options.batch]
+        predicted_at[rows[-count:]] = (firsts - options.delay) / len(series.labels)
+        learned_at[rows] = (rows + 0.5) / len(series.labels)
+        return
+    held_back = rows[1 :: len(rows) // count] if is_sorted_by(series.labels[rows], has_classes) else rows[-count:]
+    steps = min(count, 1 + _UNORDERED_ROWS // len(rows), _FEWEST_STEPS)
+    predicted_at[held_back] = learned_at[held_back] = np.arange(len(held_back)) * steps // len(held_back) / steps
+
+
+def _replay(
+    member: Member,
+    series: Series,
+    log: Log,
+    options: Options,
+    rows: np.ndarray,
+    predicted_at: np.ndarray,
+    learned_at: np.ndarray,
+    start: int,
+    undo: Undo,
+) -> np.ndarray:
+    known = series.known
+    outputs = np.full((len(rows), 2), np.nan)
+    gaps = _gaps(series, log, options, rows, predicted_at, learned_at)
+    cells = min(len(known), member.settings.reach or len(known)) * max(member.encoding.width, _LEAST_WIDTH)
+    most_steps = min(max(_STEP_CELLS // max(cells, 1), _FEWEST_STEPS), _MOST_STEPS)
+    times = np.unique(predicted_at)
+    times = times[:: max(-(-len(times) // most_steps), 1)]
+    step_of = times.searchsorted(predicted_at, "right") - 1
+    was_known = np.ones(len(known), bool)
+    for step, time in enumerate([*times, np.inf]):
+        is_known = learned_at < time
+        start = int(known[is_known != was_known].min(initial=start))
+        member.feed(series, known[is_known], start, undo)
+        was_known, start = is_known, len(series.labels)
+        if member.can_predict and (now := step_of == step).any():
+            guess = member.guess(series, rows[now], gaps[now])
+            outputs[now, 0] = guess.value
+            outputs[now, 1] = 0.0 if guess.scores is None else guess.leads
+    return outputs
+
+
+def _gaps(
+    series: Series, log: Log, options: Options, rows: np.ndarray, predicted_at: np.ndarray, learned_at: np.ndarray
+) -> np.ndarray:
+    """How far back each row's lags had to look. One that came with its result is judged at the usual delay."""
+    earliest_from = np.minimum.accumulate(learned_at[::-1])[::-1]
+    newest = np.append(-1, series.known)[earliest_from.searchsorted(predicted_at, "right")]
+    return np.where(log.result_in[rows] == log.added_in[rows], options.delay, np.maximum(rows - 1 - newest, 0))

@@ -1,0 +1,114 @@
+"""What the parts of a table model's file hold in the present format. These names belong to the file.
+
+A new entry is `Omissible`, or else comes with a new format and a step in `migrations`.
+"""
+
+import numpy as np
+
+from livesvm.persist.shapes import Array, DictOf, OneOf, Schema
+
+_NAMES = OneOf(None, str, [str])
+_NUMBER = int | float
+_FLOATS = Array(np.float64, 1)
+_INTEGERS = Array(np.int64, 1)
+
+HEADER: Schema = {
+    "lineage": str,
+    "aged_out": [str],
+    "parameters": {
+        "target": _NAMES,
+        "id": _NAMES,
+        "ignore": _NAMES,
+        "use": _NAMES,
+        "categorical": _NAMES,
+        "na": _NAMES,
+        "day_first": bool | None,
+        "task": str | None,
+        "time": str | None,
+        "ordered": bool,
+        "delay": int,
+        "batch": int,
+        "method": str,
+        "size": int | None,
+        "kernel": str | None,
+        "C": _NUMBER | None,
+        "gamma": _NUMBER | None,
+        "epsilon": _NUMBER | None,
+        "lags": int | None,
+        "level": _NUMBER,
+        "search_seconds": _NUMBER,
+        "exportable": bool,
+        "retest": str | None,
+        "most_waiting": int,
+    },
+    "schema": {
+        "columns": [
+            {
+                "name": str,
+                "kind": str,
+                "decimal": str | None,
+                "day_first": bool | None,
+                "truth": OneOf(None, [str]),
+                "required": bool,
+                "missing_code": _NUMBER | None,
+            }
+        ],
+        "targets": int,
+        "key": [str],
+        "time": int | None,
+        "left_out": DictOf(str, str),
+    },
+}
+
+TOTALS: Schema = {"rows": int, "next_key": int, "last_update": [int]}
+
+_SETTINGS = {
+    "method": str,
+    "size": int | None,
+    "kernel": str,
+    "C": _NUMBER,
+    "gamma": _NUMBER,
+    "epsilon": _NUMBER,
+    "lags": int,
+}
+_LAYOUT = [list]  # the columns of numbers; pairs of a date column and a cycle; the columns of categories
+_CATEGORIES = [str | None]
+
+# One entry a target.
+TUNING: Schema = [
+    {
+        "settings": _SETTINGS,
+        "rows": int,
+        "layout": _LAYOUT,
+        "digest": int | None,
+        "is_sorted": bool,
+        "backtest": {"keys": _INTEGERS, "predicted": OneOf(_FLOATS, _CATEGORIES), "leads": _FLOATS, "tainted": [int]},
+        "inherited_width": float | None,
+        "has_merged_history": bool,
+    }
+]
+
+_FROZEN_ENCODING = {
+    "layout": _LAYOUT,
+    "shift": _FLOATS,
+    "factor": _FLOATS,
+    "label_shift": float,
+    "label_unit": float,
+    "indicator_columns": [int],
+    "indicators": _CATEGORIES,
+    "classes": _CATEGORIES,
+    "quoted_classes": int,
+}
+
+# For each target, its members.
+MEMBERS: Schema = [
+    [
+        {
+            "settings": _SETTINGS,
+            "estimator": object,  # a saved estimator, which has its own schema, or None
+            "keys": _INTEGERS,
+            "digests": _INTEGERS,
+            "frozen": OneOf(None, _FROZEN_ENCODING),
+        }
+    ]
+]

@@ -1,0 +1,146 @@
+"""A whole table as numbers, under a model's schema."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm.notes import Note, listed
+from livesvm.reading import cells
+from livesvm.reading.convert import Converted, convert, convert_plain
+from livesvm.reading.names import absence
+from livesvm.reading.schema import Column, Schema, joined_id
+from livesvm.reading.sheet import Sheet, Table
+
+_NEAR_MISS = 0.8  # of difflib's likeness
+_SHORTEST_PART = 4  # letters, for one name inside another to be a near miss
+_OUR_OUTPUT = re.compile(r".*_(predicted|low|high|probability_.*)|unusual_input|similar_ids")
+
+
+class Batch(NamedTuple):
+    """`cells` has a column for each of the schema's, with NaN for a missing cell."""
+
+    schema: Schema  # with what this table has settled
+    cells: np.ndarray
+    spellings: dict[int, list[str]]  # for a column of categories, what its cells point to
+    has: np.ndarray  # whether the row had that column at all
+    ids: list[str] | None
+    others: list[str]  # the table's other columns
+    place: Callable[[int], str]  # of a row, for messages
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`features` are the inputs in use. A bad cell elsewhere is a note rather than an error."""
+
+    schema: Schema
+    features: Collection[int]
+    na: Sequence[str]
+    day_first: bool | None
+
+    def for_learning(self, table: Table) -> Batch:
+        """Any column but the id may be absent. What a row needs depends on whether it is new."""
+        schema = self.schema
+        sheet = Sheet(table, [*schema.names, *schema.key], self._known_names())
+        batch = self._converted(sheet, range(len(schema.columns)), sheet.has[:, : len(schema.columns)], True)
+        left_out = {name.casefold() for name in schema.left_out}
+        unknown = [name for name in sheet.others if name.casefold() not in left_out]
+        if unknown := [name for name in unknown if not _OUR_OUTPUT.fullmatch(name)]:
+            self._refuse_near_misses(unknown, batch.has)
+            finding = f"The model has no column {listed([*map(repr, unknown)])}, so those cells were not read."
+            batch.notes.append(Note("unknown_column", finding, unknown[0]))
+        return batch._replace(ids=read_ids(sheet, schema.key) if schema.key else None)
+
+    def for_predicting(self, table: Table) -> Batch:
+        """Only the features are read, and nothing is settled."""
+        columns = [self.schema.columns[at] for at in self.features]
+        sheet = Sheet(table, [column.name for column in columns], self._known_names())
+        notes = []
+        for at in (~sheet.has.all(axis=0)).nonzero()[0]:
+            name = columns[at].name
+            if columns[at].is_required:
+                where = f"{sheet.place(int(sheet.has[:, at].argmin()))}: " * (name in sheet)
+                raise ValueError(where + absence(name, sheet.others))
+            notes.append(Note("absent_column", f"{name!r} is now an input, and is taken as missing here.", name))
+        batch = self._converted(sheet, self.features, sheet.has, False)
+        batch.notes.extend(notes)
+        return self._without_declared_codes(batch) if self.na else batch
+
+    def _without_declared_codes(self, batch: Batch) -> Batch:
+        """Records keep such cells as they were given, so that a code can be undeclared. A prediction need not."""
+        numbers = batch.cells[:, self.schema.numbers]
+        batch.cells[:, self.schema.numbers] = np.where(np.isin(numbers, cells.codes_of(self.na)), np.nan, numbers)
+        spellings = {at: ["" if each in self.na else each for each in texts] for at, texts in batch.spellings.items()}
+        return batch._replace(spellings=spellings)
+
+    def _known_names(self) -> list[str]:
+        return [*self.schema.names, *self.schema.key, *self.schema.left_out]
+
+    def _converted(self, sheet: Sheet, wanted: Collection[int], has: np.ndarray, may_settle: bool) -> Batch:
+        schema = self.schema
+        marks = sheet.marks._replace(may_settle=may_settle)
+        matrix = np.full((len(schema.columns), len(sheet)), np.nan)
+        spellings: dict[int, list[str]] = {}
+        settled: dict[int, Column] = {}
+        notes: list[Note] = []
+        for at in wanted:
+            column = schema.columns[at]
+            if column.name not in sheet:
+                continue
+            try:
+                converted = self._convert(sheet, column, marks)
+            except ValueError as error:
+                if at in self.features or at == schema.time or at >= schema.input_count:
+                    raise
+                finding = f"{column.name!r} is not an input, and was not recorded from this table: {error}"
+                notes.append(Note("unread_column", finding, column.name))
+                continue
+            matrix[at] = converted.values
+            if converted.spellings is not None:
+                spellings[at] = converted.spellings
+            if converted.column is not column and converted.column != column:
+                settled[at] = converted.column
+        if settled and may_settle:
+            schema = replace(schema, columns=tuple(settled.get(at, each) for at, each in enumerate(schema.columns)))
+        return Batch(schema, matrix.T, spellings, has, None, sheet.others, sheet.place, notes)
+
+    def _convert(self, sheet: Sheet, column: Column, marks: cells.Marks) -> Converted:
+        few = sheet.few_cells(column.name)
+        plain = None if few is None else convert_plain(few, column)
+        return plain or convert(sheet.column(column.name), column, marks, self.na, self.day_first)
+
+    def _refuse_near_misses(self, unknown: list[str], has: np.ndarray) -> None:
+        for at, target in enumerate(self.schema.targets, self.schema.input_count):
+            for name in () if has[:, at].all() else unknown:
+                if _is_near_miss(name, target.name):
+                    raise ValueError(
+                        f"The model has no column {name!r}. Is its target {target.name!r} meant? "
+                        "Rename the column, or remove it if it is something else."
+                    )
+
+
+def read_ids(sheet: Sheet, key: Sequence[str]) -> list[str]:
+    parts = []
+    for name in key:
+        if name not in sheet:
+            raise ValueError(absence(name, sheet.others))
+        few = sheet.few_cells(name)
+        if few is not None and all(type(cell) in (str, int) for cell in few):
+            texts = [str(cell).strip() for cell in few]
+        else:
+            texts = cells.text(sheet.column(name)).tolist()
+        if "" in texts:
+            raise ValueError(f"{sheet.place(texts.index(''))}, column {name!r}: the id is missing.")
+        parts.append(texts)
+    return parts[0] if len(parts) == 1 else [*map(joined_id, zip(*parts, strict=True))]
+
+
+def _is_near_miss(name: str, target: str) -> bool:
+    shorter, longer = sorted((re.sub(r"[\W_]", "", each.casefold()) for each in (name, target)), key=len)
+    has_unit = re.sub(r"\s*[(\[].*", "", name).casefold() == target.casefold()
+    is_part = len(shorter) >= _SHORTEST_PART and longer.startswith(shorter)
+    return has_unit or is_part or SequenceMatcher(None, shorter, longer).ratio() >= _NEAR_MISS

@@ -1,0 +1,120 @@
+"""What each column's cells mean, and the columns' roles. It is settled once, and saved with the model."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+# "code" is a category spelled as a number, and "flag" is True or False. A column is "empty" until it has a cell.
+KINDS = ("number", "date", "text", "code", "flag", "empty")
+_CATEGORY_KINDS = ("text", "code", "flag")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    decimal: str | None = None
+    day_first: bool | None = None
+    truth: tuple[str, str] | None = None  # a target's words for false and true, if those are its classes
+    is_required: bool = True  # it was a feature at the fit, so new rows must have it
+    missing_code: float | None = None  # guessed by format 1, which did not keep the cells that showed it
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind in _CATEGORY_KINDS
+
+    def plain(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "decimal": self.decimal,
+            "day_first": self.day_first,
+            "truth": self.truth and list(self.truth),
+            "required": self.is_required,
+            "missing_code": self.missing_code,
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Column":
+        return cls(
+            plain["name"],
+            plain["kind"],
+            plain["decimal"],
+            plain["day_first"],
+            plain["truth"] and tuple(plain["truth"]),
+            plain["required"],
+            plain["missing_code"],
+        )
+
+    def value_of(self, spelling: str) -> Any:
+        """A category in the type in which it was given."""
+        if self.kind == "flag":
+            return spelling == "True"
+        if self.kind == "code":
+            number = float(spelling)
+            return int(number) if number.is_integer() else number
+        return spelling
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A column is known by its position in `columns`, where the targets come last."""
+
+    columns: tuple[Column, ...]
+    target_count: int
+    key: tuple[str, ...]  # the columns that make a row's id
+    time: int | None
+    left_out: dict[str, str]  # columns that are never recorded, with the reason
+
+    @property
+    def input_count(self) -> int:
+        return len(self.columns) - self.target_count
+
+    @property
+    def targets(self) -> tuple[Column, ...]:
+        return self.columns[self.input_count :]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def categories(self) -> list[int]:
+        return self.of_kind(*_CATEGORY_KINDS)
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        return self.of_kind("number")
+
+    def plain(self) -> dict[str, Any]:
+        return {
+            "columns": [column.plain() for column in self.columns],
+            "targets": self.target_count,
+            "key": list(self.key),
+            "time": self.time,
+            "left_out": dict(self.left_out),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Schema":
+        columns = tuple(map(Column.from_plain, plain["columns"]))
+        return cls(columns, plain["targets"], tuple(plain["key"]), plain["time"], dict(plain["left_out"]))
+
+    def kinds_of(self, positions: Iterable[int]) -> dict[str, str]:
+        """By name, in the user's terms: "number", "date" or "category"."""
+        columns = (self.columns[at] for at in positions)
+        return {each.name: "category" if each.is_category else each.kind.replace("empty", "number") for each in columns}
+
+    def of_kind(self, *kinds: str) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.kind in kinds]
+
+
+def joined_id(parts: Iterable[str]) -> str:
+    """The id of a row whose key has several columns, such as H17|2. A bar in a cell gets a backslash."""
+    return "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+
+
+def id_parts(row_id: str) -> list[str]:
+    return [re.sub(r"\\(.)", r"\1", part, flags=re.DOTALL) for part in re.findall(r"(?s)(?:\\.|[^|\\])+", row_id)]

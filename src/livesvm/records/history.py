@@ -1,0 +1,115 @@
+"""The changes made to a model, with what it takes to undo the latest."""
+
+import json
+import secrets
+import time
+from collections import deque
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from livesvm._undo import Undo
+
+MOST_KEPT = 10_000
+MOST_UNDONE = 100
+
+
+@dataclass(frozen=True)
+class Change:
+    number: int  # the fit is 1
+    kind: str  # fit, update, settings, confirm, undo or forget
+    counts: dict[str, int] = field(default_factory=dict)
+    source: str | None = None
+    at: int = field(default_factory=lambda: int(time.time()))
+    token: str = field(default_factory=lambda: secrets.token_hex(6))  # tells it from another with its number
+    undoes: int | None = None  # for an undo, the earliest change that it took back
+    before: str | None = None  # JSON of what it replaced, for as long as it can be undone
+    keys: np.ndarray | None = None  # the rows that it touched; not saved
+    has_declarations: bool = False  # it changed the parameters or the schema; not saved
+
+    def plain(self) -> dict[str, Any]:
+        at = datetime.fromtimestamp(self.at, UTC).isoformat()
+        facts = {"number": self.number, "time": at, "kind": self.kind, "source": self.source}
+        return facts | {"counts": dict(self.counts), "undoes": self.undoes}
+
+    def saved(self) -> tuple[Any, ...]:
+        return self.number, self.token, self.at, self.kind, self.source, json.dumps(self.counts), self.undoes, self.before
+
+    @classmethod
+    def from_saved(cls, saved: tuple[Any, ...]) -> "Change":
+        number, token, at, kind, source, counts, undoes, before = saved
+        return cls(number, kind, json.loads(counts), source, at, token, undoes, before)
+
+    def describe(self) -> str:
+        at = datetime.fromtimestamp(self.at, UTC)
+        return f"change {self.number} ({self.kind}, {at:%Y-%m-%d %H:%M:%S} UTC)"
+
+
+class History:
+    """The latest `MOST_KEPT` changes, numbered without gaps."""
+
+    def __init__(self, changes: list[Change]) -> None:
+        self.changes = deque(changes, MOST_KEPT)
+
+    @property
+    def latest(self) -> Change:
+        return self.changes[-1]
+
+    def add(self, change: Change, undo: Undo) -> None:
+        changes = self.changes
+        if len(changes) == MOST_KEPT:
+            oldest = changes[0]
+            undo.call(lambda: changes.appendleft(oldest))
+        changes.append(change)
+        undo.call(changes.pop)
+        if len(changes) > MOST_UNDONE:
+            expired = changes[-MOST_UNDONE - 1]
+            undo.call(lambda: changes.__setitem__(-MOST_UNDONE - 1, expired))
+            changes[-MOST_UNDONE - 1] = replace(expired, before=None)
+
+    def since(self, number: int, token: str) -> list[Change] | None:
+        """The changes after that one, or None if it is not one of ours."""
+        later = self.latest.number - number
+        if not 0 <= later < len(self.changes) or self.changes[-later - 1].token != token:
+            return None
+        return [self.changes[at] for at in range(-later, 0)]
+
+    def undone(self) -> set[int]:
+        spans = (range(change.undoes, change.number) for change in self.changes if change.undoes)
+        return {number for span in spans for number in span}
+
+    def to_undo(self, count: int) -> list[Change]:
+        """The latest changes that still stand, newest first."""
+        undone = self.undone()
+        found: list[Change] = []
+        for change in reversed(self.changes):
+            if change.kind == "undo" or change.number in undone:
+                continue
+            if change.before is None:
+                reasons = {"fit": "it made the model", "forget": "forgetting is final, and so is all before it"}
+                reason = reasons.get(change.kind, f"only the last {MOST_UNDONE} changes can be")
+                possible = f" Only the {len(found)} after it can be." * bool(found)
+                raise ValueError(f"Nothing was undone: {change.describe()} cannot be, since {reason}.{possible}")
+            found.append(change)
+            if len(found) == count:
+                break
+        if len(found) < count:
+            raise ValueError(f"Nothing was undone: only the last {MOST_UNDONE} changes can be.")
+        return found
+
+    def erase(self, ids: list[str], undo: Undo) -> None:
+        """Drop all that could hold a forgotten row: what changes replaced, and file names that quote its id."""
+        undo.attributes(self)
+        sources = {change.source for change in self.changes if change.source}
+        telling = {source for source in sources if any(each in source for each in ids)}
+        self.changes = deque(
+            (
+                replace(change, before=None, source=None if change.source in telling else change.source)
+                if change.before or change.source in telling
+                else change
+                for change in self.changes
+            ),
+            MOST_KEPT,
+        )

@@ -1,0 +1,96 @@
+"""Rows picked by id, by time, or by a table that lists them."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from livesvm._digest import row_digests
+from livesvm.reading import cells
+from livesvm.reading.batch import Batch
+from livesvm.reading.schema import joined_id
+from livesvm.records.matching import Matcher
+from livesvm.records.merging import spelled_cells
+from livesvm.records.records import Records
+
+_DAY = 86_400.0
+_LONGEST_KEY = 18  # digits
+
+
+class Selection(NamedTuple):
+    positions: np.ndarray
+    aged_out: frozenset[str] = frozenset()  # ids that are all that is left of their rows
+    unknown: tuple[Any, ...] = ()  # ids in a table that name no row
+
+
+def by_ids(records: Records, ids: Any) -> Selection:
+    """An id that was used again names all its rows. One that names none is a KeyError."""
+    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+    if isinstance(ids, tuple) and len(ids) == len(records.schema.key) > 1:
+        is_one = not any(isinstance(each, tuple) or "|" in str(each) for each in ids)
+    names = list(dict.fromkeys(map(_name, [ids] if is_one else ids)))
+    keys: list[int] = []
+    for name in names:
+        found = _keys_of(records, name)
+        if not found and name not in records.aged_out:
+            raise KeyError(f"No row with the id {name!r} is held.")
+        keys += found
+    return Selection(np.unique(records.positions(np.array(keys, np.int64))), records.aged_out & set(names))
+
+
+def by_time(records: Records, start: Any, end: Any) -> Selection:
+    """Both ends count, and an `end` that is a date with no clock counts its whole day."""
+    schema = records.schema
+    dates = schema.of_kind("date")
+    if schema.time is None and len(dates) != 1:
+        raise ValueError("Rows can be picked by time only in a model with a time column. Fit it with --time.")
+    at = dates[0] if schema.time is None else schema.time
+    times = records.fields["cells"][:, at]
+    low = -np.inf if start is None else _moment(start, "the start", records, at)
+    high = np.inf if end is None else _moment(end, "the end", records, at)
+    if at in dates and end is not None and ":" not in str(end):
+        high = np.nextafter(high + _DAY, -np.inf)
+    if low > high:
+        raise ValueError(f"The start, {start}, is after the end, {end}.")
+    return Selection(((times >= low) & (times <= high)).nonzero()[0])
+
+
+def by_table(records: Records, batch: Batch) -> Selection:
+    """The rows that an update with this table would be about. Without ids, those with the very same cells."""
+    given = spelled_cells(batch, records)
+    if batch.ids is None:
+        Matcher(records, batch, given).require_inputs(np.arange(len(given)))
+        columns = batch.has.all(axis=0)
+        held = row_digests(records.fields["cells"][:, columns])
+        wanted = row_digests(given[:, columns])
+        unknown = tuple(batch.place(line) for line in np.isin(wanted, held, invert=True).nonzero()[0].tolist())
+        return Selection(np.isin(held, wanted).nonzero()[0], unknown=unknown)
+    match = Matcher(records, batch, given).match()
+    unknown = tuple(batch.ids[line] for line in ((match.rows < 0) & ~match.is_aged_out).nonzero()[0])
+    return Selection(np.unique(match.rows[match.rows >= 0]), records.aged_out & set(batch.ids), unknown)
+
+
+def _name(given: Any) -> str:
+    if isinstance(given, tuple | list):
+        return joined_id(map(_name, given))
+    return cells.spelled(given).strip()
+
+
+def _keys_of(records: Records, name: str) -> tuple[int, ...]:
+    if records.schema.key:
+        return records.keys_of.get(name, ())
+    is_key = name.isdecimal() and len(name) <= _LONGEST_KEY
+    return (int(name),) if is_key and len(records.positions(np.array([int(name)]))) else ()
+
+
+def _moment(given: Any, what: str, records: Records, at: int) -> float:
+    column = records.schema.columns[at]
+    cell = pd.Series([given], pd.Index([what], name="At"), name=column.name)
+    if column.kind == "date":
+        moment = cells.dates(cell, column.day_first)[0][0]
+    else:
+        moment = cells.numbers(cell, cells.Marks(settled=column.decimal))[0][0]
+    if np.isnan(moment):
+        raise ValueError(f"{given!r}, {what}, is not a time.")
+    return float(moment)

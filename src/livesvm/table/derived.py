@@ -1,0 +1,145 @@
+"""All that follows from the records and the parameters."""
+
+import numpy as np
+
+from livesvm._undo import Undo
+from livesvm.features.clean import CleanRows
+from livesvm.features.layout import Series
+from livesvm.features.review import Review
+from livesvm.forecast.backtest import FIT, Log
+from livesvm.forecast.forecaster import Forecaster, Step
+from livesvm.insight.novelty import Novelty
+from livesvm.limits import MOST_CLASSES
+from livesvm.notes import Note
+from livesvm.records.edit import Edit
+from livesvm.records.records import NO_KEYS, Records
+from livesvm.table import findings
+from livesvm.table.parameters import Parameters, declared_of, options_of
+
+
+class Derived:
+    """`follow` brings it up to date after a change, and `resume` after loading."""
+
+    def __init__(self, records: Records, parameters: Parameters) -> None:
+        schema = records.schema
+        self._records = records
+        self.declared = declared_of(parameters, schema)
+        self.options = options_of(parameters)
+        self.clean = CleanRows(len(schema.columns))
+        self.forecasters = [
+            Forecaster(column.name, at, column.is_category) for at, column in enumerate(schema.targets, schema.input_count)
+        ]
+        self._novelty: tuple[Review, Novelty] | None = None
+
+    @property
+    def review(self) -> Review:
+        return self.clean.review
+
+    @property
+    def novelty(self) -> Novelty:
+        """Of the reviewed rows. It is worked out when it is first asked for."""
+        review = self.review
+        if self._novelty is None or self._novelty[0] is not review:
+            self._novelty = review, Novelty.of(self.clean.values[: review.rows], review.layout)
+        return self._novelty[1]
+
+    def follow(self, edit: Edit, number: int, parameters: Parameters | None, must_erase: bool, undo: Undo) -> list[Note]:
+        """`parameters` are given if they or the schema have changed."""
+        undo.attributes(self)
+        records = self._records
+        start, void_since = edit.start, edit.void_since
+        has_new_options = False
+        if parameters is not None:
+            declared, options = declared_of(parameters, records.schema), options_of(parameters)
+            has_new_options = options._replace(level=self.options.level) != self.options
+            void_since = void_since if declared == self.declared else FIT
+            self.declared = declared
+            self.options = options
+            start = 0
+
+        before = None if number == FIT else self.review
+        rows_before = len(self.clean.values)
+        start = self.clean.follow(records, self.declared, start, undo)
+        touched = records.positions(edit.keys)
+        notes = findings.about_inputs(records, self.clean, before, touched, rows_before)
+        if number == FIT:
+            self._require_something_to_learn()
+        step = Step(number, start, self.review.layout, self.review.rows, self.options, void_since, has_new_options, must_erase)
+        added = edit.added if number > FIT else NO_KEYS
+        for target in range(len(self.forecasters)):
+            notes += self._follow_target(target, step, edit, touched, added[added < len(self.clean.values)], undo)
+        return notes
+
+    def judge_afresh(self) -> Step:
+        """Everything that needs no estimator, for records that were loaded."""
+        self.clean.follow(self._records, self.declared, 0, Undo())
+        step = Step(0, 0, self.review.layout, self.review.rows, self.options)
+        for target, forecaster in enumerate(self.forecasters):
+            forecaster.judge(self._series(target), self.log(target), step, Undo())
+        return step
+
+    def inherited_categories(self) -> dict[int, np.ndarray]:
+        """By column, those that live on in rows that format 1 merged."""
+        found: dict[int, np.ndarray] = {}
+        for forecaster in (each for each in self.forecasters if each.has_merged_history):
+            member = forecaster.member
+            is_held = member.estimator.held_rows()[0].any(axis=0)[len(member.encoding.scale.shift) :]
+            pairs = member.encoding.indicators.pairs[is_held[: len(member.encoding.indicators)]]
+            for at in np.unique(pairs[:, 0]).tolist():
+                found[at] = np.append(found.get(at, NO_KEYS), pairs[pairs[:, 0] == at, 1])
+            found[forecaster.column] = member.classes if forecaster.has_classes else NO_KEYS
+        return found
+
+    def log(self, target: int) -> Log:
+        fields = self._records.fields[: len(self.clean.values)]
+        by_target = (fields[name][:, target] for name in ("result_in", "predicted", "margin"))
+        return Log(fields["added_in"], *by_target, fields["is_confirmed"], self._records.positions)  # type: ignore[call-arg]
+
+    def _series(self, target: int) -> Series:
+        values = self.clean.values
+        return Series(self._records.fields["key"][: len(values)], values, values[:, self.forecasters[target].column], NO_KEYS)
+
+    def _follow_target(
+        self, target: int, step: Step, edit: Edit, touched: np.ndarray, added: np.ndarray, undo: Undo
+    ) -> list[Note]:
+        records, forecaster = self._records, self.forecasters[target]
+        log = self.log(target)
+        before = None if step.number == FIT else forecaster.member.settings
+        if forecaster.has_merged_history and not step.has_new_options:
+            _refuse_merged(forecaster, edit.revised)
+        start, was_aside = forecaster.judge(self._series(target), log, step, undo)
+        if forecaster.has_classes:
+            notes = self._check_classes(forecaster, touched, step)
+        else:
+            notes = findings.about_results(records, forecaster, start, was_aside, edit.keys)
+        if len(added) and forecaster.can_predict:
+            records.log(added, target, *forecaster.issue(added, self.options.delay))
+        forecaster.learn(log, step._replace(start=start), undo)
+        return notes + findings.about_settings(forecaster, before, step.has_new_options)
+
+    def _check_classes(self, forecaster: Forecaster, touched: np.ndarray, step: Step) -> list[Note]:
+        labels = forecaster.series.labels
+        touched = touched[touched < len(labels)]
+        touched = touched[~np.isnan(labels[touched])]
+        if step.number > FIT and set(labels[touched].tolist()) <= set(forecaster.member.classes.tolist()):
+            return []
+        if len(np.unique(labels[forecaster.series.known])) > MOST_CLASSES:
+            raise ValueError(f"The target {forecaster.name!r} has over {MOST_CLASSES} classes. Is --task regression meant?")
+        is_new = ~np.isin(labels[touched], np.delete(labels, touched))
+        return findings.about_classes(self._records, forecaster, touched[is_new]) if step.number > FIT else []
+
+    def _require_something_to_learn(self) -> None:
+        if not self.review.features:
+            reasons = "".join(f" {name!r} is ignored ({reason})." for name, reason in self.review.ignored.items())
+            raise ValueError(f"No column is left to learn from.{reasons}")
+        for forecaster in self.forecasters:
+            if np.isnan(self.clean.values[:, forecaster.column]).all():
+                raise ValueError(f"The target {forecaster.name!r} has no values to learn from.")
+
+
+def _refuse_merged(forecaster: Forecaster, keys: np.ndarray) -> None:
+    if len(keys) and forecaster.member.estimator.has_merged(keys).any():
+        raise ValueError(
+            "livesvm 0.1 merged such a row with others whose records it did not keep, so it cannot be corrected or "
+            "forgotten. A new fit, or another size or method, starts again from the rows that are held."
+        )

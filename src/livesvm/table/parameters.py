@@ -1,0 +1,105 @@
+"""A table model's parameters: checked, in plain types, and in the terms of the parts that use them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, is_real, one_of, optional
+from livesvm.features.review import Declared
+from livesvm.forecast.methods import METHODS
+from livesvm.forecast.settings import Options, Settings
+from livesvm.kernels.functions import KINDS
+from livesvm.reading.names import require
+from livesvm.reading.schema import Schema
+from livesvm.records.merging import RETEST_RULES
+
+Parameters = dict[str, Any]
+
+MOST_WAITING = 50_000  # by default: over a month of 1,000 rows a day
+
+RETEST: Rule = optional(one_of(*RETEST_RULES))
+RULES: dict[str, Rule] = {
+    "task": optional(one_of("classification", "regression")),
+    "method": one_of("auto", *METHODS),
+    "size": optional(at_least(1)),
+    "kernel": optional(one_of(*KINDS)),
+    "C": optional(POSITIVE),
+    "gamma": optional(POSITIVE),
+    "epsilon": optional(NOT_NEGATIVE),
+    "lags": optional((lambda value: at_least(0)[0](value) and value <= 100, "a whole number from 0 to 100")),
+    "day_first": optional(FLAG),
+    "ordered": FLAG,
+    "delay": at_least(0),
+    "batch": at_least(1),
+    "level": (lambda value: is_real(value) and 0 < value < 1, "between 0 and 1"),
+    "search_seconds": NOT_NEGATIVE,
+    "exportable": FLAG,
+    "retest": RETEST,
+    "most_waiting": at_least(1),
+}
+_LISTS = ("target", "id", "ignore", "use", "categorical", "na")
+_SETTLED_BY_FIT = ("target", "id", "time", "categorical", "task")  # they say how the records were read
+
+
+def names(given: Any) -> list[str]:
+    """From one name, several or None."""
+    if given is None:
+        return []
+    return [str(each) for each in given] if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+
+
+def plain(given: Parameters) -> Parameters:
+    """In JSON's types."""
+
+    def entry(name: str, value: Any) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        if name in _LISTS:
+            return names(value)
+        return str(value) if name == "time" else value.item() if isinstance(value, np.generic) else value
+
+    return {name: entry(name, value) for name, value in given.items()}
+
+
+def missing_words(parameters: Parameters) -> tuple[str, ...]:
+    return tuple(word.strip() for word in names(parameters["na"]) if word.strip())
+
+
+def check_change(before: Parameters, after: Parameters) -> None:
+    for name in _SETTLED_BY_FIT:
+        if names(before[name]) != names(after[name]):
+            raise ValueError(f"{name!r} was settled by the fit. Set it back, or fit again, on `rows()` if need be.")
+
+
+def declared_of(parameters: Parameters, schema: Schema) -> Declared:
+    known = [*schema.names, *schema.key, *schema.left_out]
+    ignore, use = ({require(name, known) for name in names(parameters[each])} for each in ("ignore", "use"))
+    for name, reason in schema.left_out.items():
+        if name not in ignore and (name in use or reason == "as asked"):
+            raise ValueError(f"{name!r} was ignored by the fit, and so is not recorded. Fit again to use it.")
+    return Declared(
+        frozenset(at for at, name in enumerate(schema.names) if name in ignore),
+        frozenset(at for at, name in enumerate(schema.names) if name in use),
+        missing_words(parameters),
+        parameters["na"] != [] and "" not in names(parameters["na"]),
+        parameters["retest"],
+        has_cycles=not parameters["exportable"],
+    )
+
+
+def options_of(parameters: Parameters) -> Options:
+    fixed = {name: parameters[name] for name in Settings._fields if parameters[name] not in (None, "auto")}
+    if "size" in fixed and fixed.get("method") not in ("window", "decay", "budget", "clustered"):
+        raise ValueError("A size needs the method window, decay, budget or clustered.")
+    if parameters["exportable"] and (fixed.get("lags") or fixed.get("method") == "clustered"):
+        raise ValueError("A model with lags or the clustered method cannot be exported.")
+    return Options(
+        fixed,
+        ordered=bool(parameters["ordered"] or parameters["time"] or parameters["lags"]),
+        delay=parameters["delay"],
+        batch=parameters["batch"],
+        level=parameters["level"],
+        work=parameters["search_seconds"] / max(len(names(parameters["target"])), 1),
+        exportable=parameters["exportable"],
+    )

@@ -1,0 +1,114 @@
+"""Opening a model file, and sharing it between commands, Python and a service."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from sqlite3 import Connection
+from threading import Lock
+from typing import Any
+
+from livesvm._files import require_folder_of, require_writable
+from livesvm._undo import Undo
+from livesvm.modelfile import from_tree
+from livesvm.persist import ModelFileError, container, database, tables
+from livesvm.table import contents, format1, format1_files, saving
+from livesvm.table.model import TableModel
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a saved estimator or `TableModel`. Nothing in the file is run."""
+    path = Path(path)
+    for attempts_left in (1, 0):
+        with database.reading(path, saving.PATIENCE) as connection:
+            found = None if connection is None else contents.of_file(connection, path)
+        if found is not None:
+            return _built(found, path)
+        try:
+            return _load_container(path)
+        except ModelFileError:
+            if not attempts_left:  # the first time, a format-1 file may just have become a database
+                raise
+
+
+def load_table_model(path: Path) -> TableModel:
+    return _table_model(load(path), path)
+
+
+def check_new_model(path: Path, overwrite: bool) -> None:
+    require_folder_of(path)
+    require_writable(path)
+    if not overwrite and not saving.is_vacant(path):
+        raise ValueError(f"{path} exists. Give --force to replace it, or use `livesvm update` to add to it.")
+
+
+class SharedModel:
+    """The table model in a file, whoever has last changed or replaced it. Threads may share one."""
+
+    def __init__(self, path: Path, patience: float = saving.PATIENCE) -> None:
+        self._path = path
+        self._patience = patience
+        self._model: TableModel | None = None
+        self._version: object = None
+        self._in_use = Lock()
+        self._writer = Lock()  # taken first, so that predictions go on while we wait for another process
+
+    @contextmanager
+    def reading(self) -> Iterator[TableModel]:
+        with self._in_use:
+            with database.reading(self._path, self._patience) as connection:
+                found = self._read_if_new(connection)
+            yield self._take(*found)
+
+    @contextmanager
+    def changing(self, dry_run: bool = False) -> Iterator[TableModel]:
+        """What the block changes is on disk when it ends, or else is not changed at all."""
+        if dry_run:
+            with self.reading() as model, Undo() as undo:
+                yield model
+                undo.roll_back()
+            return
+        with self._writer, saving.sole_access(self._path, self._patience) as connection, self._in_use:
+            is_database = connection is not None and not database.is_blank(connection)
+            model = self._take(*self._read_if_new(connection if is_database else None))
+            with Undo() as undo:
+                undo.attributes(model)
+                yield model
+                self._version = model.catch_up_file(self._path, connection)
+
+    def _read_if_new(self, connection: Connection | None) -> tuple[object, contents.Contents | None]:
+        if connection is None:
+            status = self._path.stat()
+            return (status.st_ino, status.st_mtime_ns, status.st_size), None
+        with container.blaming(self._path):
+            version = tables.latest_change(connection)[1]
+        return version, None if version == self._version else contents.of_file(connection, self._path)
+
+    def _take(self, version: object, found: contents.Contents | None) -> TableModel:
+        if self._model is None or version != self._version:
+            self._model = _table_model(load(self._path), self._path) if found is None else _built(found, self._path)
+            self._version = version
+        return self._model
+
+
+def _built(found: contents.Contents, path: Path) -> TableModel:
+    state, members = contents.to_state(found, path)
+    with container.blaming(path):
+        return TableModel.of_state(state, {path.resolve(): saving.seen_now(state, members)})
+
+
+def _load_container(path: Path) -> Any:
+    entries = format1_files.journal_entries(path)  # first, so that a checkpoint in between cannot hide any
+    format, saved = container.read(path)
+    with container.blaming(path):
+        if not format1_files.is_table_model(saved):
+            return from_tree(saved, format)
+        state = format1.to_state(saved, entries, int(path.stat().st_mtime))
+        return TableModel.of_state(state, {path.resolve(): saving.seen_now(state, None)})
+
+
+def _table_model(model: Any, path: Path) -> TableModel:
+    if not isinstance(model, TableModel):
+        kind = type(model).__name__
+        raise ModelFileError(f"{path} holds a bare {kind}, which has no named columns. Use it from Python.")
+    return model

@@ -1,0 +1,158 @@
+"""What a model is and holds, in the user's terms."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from livesvm.features.scale import Scale
+from livesvm.forecast.forecaster import Forecaster
+from livesvm.forecast.trust import SUSPECT
+from livesvm.reading.schema import id_parts
+from livesvm.records.records import UNMATCHED, Records
+from livesvm.table.outputs import class_names
+from livesvm.table.state import State
+
+
+class FittedTarget(NamedTuple):
+    """A target's estimator, and how a row becomes its input: the scaled numbers, then the indicators."""
+
+    estimator: Any
+    numbers: list[str]
+    scale: Scale
+    indicators: list[tuple[str, Any]]  # a column and a category
+    dates: list[str]  # whose cycles are among the scaled numbers too
+    lags: int
+    classes: list[Any] | None  # what the estimator's labels stand for
+    shift: float  # the prediction is shift + unit × the estimator's
+    unit: float
+
+
+def fitted_target(records: Records, forecaster: Forecaster) -> FittedTarget:
+    encoding = forecaster.member.encoding
+    names = records.schema.names
+    return FittedTarget(
+        forecaster.member.estimator,
+        [names[at] for at in encoding.layout.numbers],
+        encoding.scale,
+        [(names[at], *class_names(records, at, np.array([category]))) for at, category in encoding.indicators.pairs.tolist()],
+        [names[at] for at in np.unique(encoding.layout.cycles[:, 0])],
+        encoding.lags,
+        class_names(records, forecaster.column, encoding.classes.pairs[:, 1]) if forecaster.has_classes else None,
+        encoding.label_shift,
+        encoding.label_unit,
+    )
+
+
+def classes_of(records: Records, forecaster: Forecaster) -> list[Any]:
+    return sorted(class_names(records, forecaster.column, forecaster.member.classes))
+
+
+def info(state: State) -> dict[str, Any]:
+    records, review = state.records, state.derived.review
+    key = records.schema.key
+    return {
+        "id": list(key) if len(key) > 1 else next(iter(key), None),
+        "features": [records.schema.names[at] for at in review.features],
+        "ignored": dict(review.ignored),
+        "rows_seen": records.next_key,
+        "rows_held": records.matched,
+        "results_waiting": len(records.fields) - records.matched,
+        "future_rows": records.names(slice(len(state.derived.clean.values), records.matched)).tolist(),
+        "change": state.history.latest.number,
+        "targets": {each.name: _target_info(records, each) for each in state.derived.forecasters},
+    }
+
+
+def _target_info(records: Records, forecaster: Forecaster) -> dict[str, Any]:
+    aside = forecaster.trust.aside
+    return {
+        "task": "classification" if forecaster.has_classes else "regression",
+        "settings": forecaster.member.settings.plain(),
+        "rows_learned": forecaster.member.rows_learned,
+        "rows_waiting": int(np.isnan(forecaster.series.labels).sum()),
+        "support_vectors": forecaster.member.support_vectors,
+        "suspect_labels": records.names(aside[aside[:, 2] == SUSPECT, 0]).tolist(),
+        **forecaster.calibration.summary(),
+    } | ({"classes": classes_of(records, forecaster)} if forecaster.has_classes else {})
+
+
+def waiting_positions(state: State) -> np.ndarray:
+    """Rows that lack a result, and results that lack a row."""
+    records = state.records
+    results = records.fields["cells"][:, records.schema.input_count :].copy()
+    values = state.derived.clean.values
+    results[: len(values)] = values[:, records.schema.input_count :]
+    return (np.isnan(results).any(axis=1) | (records.fields["order"] == UNMATCHED)).nonzero()[0]
+
+
+def rows(state: State, positions: np.ndarray, details: bool) -> pd.DataFrame:
+    """With the columns that the rows were given in. Without an id column, the index has their ids."""
+    records = state.records
+    schema = records.schema
+    fields = records.fields[positions]
+    ids = records.names(positions)
+    columns: dict[str, Any] = {}
+    if len(schema.key) > 1:
+        columns |= pd.DataFrame([id_parts(each) for each in ids], columns=list(schema.key), dtype=object).items()
+    elif schema.key:
+        columns[schema.key[0]] = ids
+    cells = _with_retests(state, positions, fields)
+    for at, name in enumerate(schema.names):
+        columns[name] = _typed(records, at, cells[:, at])
+    if details:
+        columns |= {name: each for name, each in _details(state, positions, fields).items() if name not in columns}
+    table = pd.DataFrame(columns)
+    return table if schema.key else table.set_axis(pd.Index(ids, name="row"))
+
+
+def _with_retests(state: State, positions: np.ndarray, fields: np.ndarray) -> np.ndarray:
+    """A row that was tested again shows the result that is learned."""
+    values, inputs = state.derived.clean.values, state.records.schema.input_count
+    cells = fields["cells"].copy()
+    for row in np.isin(fields["key"], list(state.records.tests)).nonzero()[0]:
+        for target in state.records.tests[fields["key"][row]] if positions[row] < len(values) else ():
+            cells[row, inputs + target] = values[positions[row], inputs + target]
+    return cells
+
+
+def _typed(records: Records, at: int, cells: np.ndarray) -> Any:
+    column = records.schema.columns[at]
+    if column.kind == "date":
+        return _times(cells)
+    if not column.is_category:
+        return cells
+    texts = records.spellings[at].texts(cells)
+    return np.array(texts, object) if column.kind == "text" else pd.Series([each and column.value_of(each) for each in texts])
+
+
+def _times(seconds: np.ndarray) -> pd.DatetimeIndex:
+    return pd.to_datetime((seconds * 1e6).round(), unit="us")
+
+
+def _details(state: State, positions: np.ndarray, fields: np.ndarray) -> dict[str, Any]:
+    records = state.records
+    columns: dict[str, Any] = {"added_in_change": fields["added_in"], "added_at": _times(fields["added_at"])}
+    for target, forecaster in enumerate(state.derived.forecasters):
+        name = forecaster.name
+        predicted = fields["predicted"][:, target]
+        if forecaster.has_classes:
+            columns[f"{name}_predicted"] = np.array(class_names(records, forecaster.column, predicted), object)
+        else:
+            columns[f"{name}_predicted"] = predicted
+            columns[f"{name}_low"] = predicted - fields["margin"][:, target]
+            columns[f"{name}_high"] = predicted + fields["margin"][:, target]
+        has_result = fields["result_in"][:, target] > 0
+        columns[f"{name}_came_at"] = _times(np.where(has_result, fields["result_at"][:, target], np.nan))
+        columns[f"{name}_status"] = _statuses(records, forecaster)[positions]
+    return columns
+
+
+def _statuses(records: Records, forecaster: Forecaster) -> np.ndarray:
+    statuses = np.full(len(records.fields), "no row yet", object)
+    statuses[: records.matched] = "future time"
+    statuses[: len(forecaster.series.labels)] = "waiting"
+    statuses[forecaster.series.known] = "trusted"
+    positions, _, reasons = forecaster.trust.aside.T
+    statuses[positions] = np.where(reasons == SUSPECT, "suspect", "standstill")
+    return statuses
