@@ -4,6 +4,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from livesvm._extras import needs_extra
+from livesvm.limits import MOST_SHUTDOWN_SECONDS
 from livesvm.table.storage import serving_model
 
 with needs_extra("serve"):
@@ -19,7 +20,10 @@ def serve(model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: st
         raise ValueError(f"{host!r} can be reached from other machines, so it needs a token. Set LIVESVM_TOKEN.")
     with serving_model(model_path) as model:
         app = create_app(Service(model, model_path), token, own_host=host if is_local else None)
-        uvicorn.run(app, host=host, port=port, access_log=False)
+        # One process holds the model. Unless told so, uvicorn takes the number from WEB_CONCURRENCY.
+        uvicorn.run(
+            app, host=host, port=port, access_log=False, workers=1, timeout_graceful_shutdown=MOST_SHUTDOWN_SECONDS
+        )
 
 
 def _is_loopback(host: str) -> bool:

@@ -6,18 +6,17 @@ from contextlib import asynccontextmanager
 from math import isfinite
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Histogram, generate_latest
-from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from livesvm import __version__
+from livesvm.serve.bodies import BoundedRoute, Ids, Rows
 from livesvm.serve.guard import Guard
+from livesvm.serve.refusals import documented, refusal, refuse_invalid_body
 from livesvm.serve.service import Service
 
-MOST_ROWS = 10_000
-_MOST_CELLS = 2_000_000  # rows × distinct column names
 _GAUGES = {
     "rows_learned": "Rows that the estimator holds",
     "rows_waiting": "Rows waiting for a label",
@@ -25,21 +24,6 @@ _GAUGES = {
     "recent_mae": "Mean absolute error of recent predictions",
     "recent_accuracy": "Accuracy of recent predictions",
 }
-
-
-class Rows(BaseModel):
-    rows: list[dict[str, StrictFloat | StrictInt | StrictStr | StrictBool | None]] = Field(
-        min_length=1, max_length=MOST_ROWS
-    )
-
-    def checked(self) -> list[dict[str, Any]]:
-        if len(self.rows) * len(set().union(*self.rows)) > _MOST_CELLS:
-            raise ValueError(f"Rows × columns is over the limit of {_MOST_CELLS}.")
-        return self.rows
-
-
-class Ids(BaseModel):
-    ids: list[StrictStr | StrictInt] = Field(min_length=1, max_length=MOST_ROWS)
 
 
 def create_app(service: Service, token: str | None, own_host: str | None) -> FastAPI:
@@ -52,7 +36,13 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
     app = FastAPI(
         title="livesvm", version=__version__, lifespan=lifespan, dependencies=documented_token, redoc_url=None
     )
+    app.router.route_class = BoundedRoute
     app.add_middleware(Guard, token=token, own_host=own_host)
+    app.exception_handler(RequestValidationError)(refuse_invalid_body)
+    host_refusals = documented(400) if own_host else {}
+    get_refusals = host_refusals | (documented(401) if token else {})
+    post_refusals = get_refusals | documented(413, 415, 422)
+    change_refusals = post_refusals | documented(404, 507)
     registry = CollectorRegistry()
     buckets = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2, 1, 5)
     latency = Histogram("livesvm_request_seconds", "Time to answer", ["route"], buckets=buckets, registry=registry)
@@ -66,42 +56,37 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
             with latency.labels(route).time():
                 return _json(work())
         except KeyError as error:
-            return _json({"detail": error.args[0]}, 404)
+            return refusal(404, str(error.args[0]))
         except (ValueError, OverflowError) as error:
-            return _json({"detail": str(error)}, 422)
+            return refusal(422, str(error))
         except OSError as error:
             cause = error.strerror or "journal error"
-            return _json({"detail": f"The change could not be stored, and was not made: {cause}."}, 507)
+            return refusal(507, f"The change could not be stored, and was not made: {cause}.")
 
-    @app.exception_handler(RequestValidationError)
-    def refuse(_: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]  # FastAPI's own answer would echo the whole body
-        return _json({"detail": f"{'.'.join(map(str, first['loc'][:4]))}: {first['msg']}"}, 422)
-
-    @app.post("/predict")
+    @app.post("/predict", responses=post_refusals)
     def predict(body: Rows) -> Response:
         """A prediction for each row. Nothing is stored."""
-        return answer("predict", lambda: {"rows": [_finite(row) for row in service.predict(body.checked())]})
+        return answer("predict", lambda: {"rows": [_finite(row) for row in service.predict(body.rows)]})
 
-    @app.post("/learn")
+    @app.post("/learn", responses=change_refusals)
     def learn(body: Rows) -> Response:
         """New rows, late labels or corrections. The answer comes once they are on disk."""
-        return answer("learn", lambda: service.learn(body.checked()))
+        return answer("learn", lambda: service.learn(body.rows))
 
-    @app.post("/forget")
+    @app.post("/forget", responses=change_refusals)
     def forget(body: Ids) -> Response:
         """Remove rows from the model, its file and its journal."""
         return answer("forget", lambda: {"forgotten": service.forget(list(body.ids))})
 
-    @app.get("/info")
+    @app.get("/info", responses=get_refusals)
     def info() -> Response:
         return answer("info", service.info)
 
-    @app.get("/health")
+    @app.get("/health", responses=host_refusals)
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/metrics", response_class=Response)
+    @app.get("/metrics", response_class=Response, responses=get_refusals)
     def metrics() -> Response:
         facts = service.info()
         rows_held.set(facts["rows_held"])
@@ -118,5 +103,5 @@ def _finite(row: dict[str, Any]) -> dict[str, Any]:
     return {name: None if isinstance(value, float) and not isfinite(value) else value for name, value in row.items()}
 
 
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(json.dumps(content), status, media_type="application/json")
+def _json(content: Any) -> Response:
+    return Response(json.dumps(content), media_type="application/json")

@@ -1,0 +1,117 @@
+"""Request bodies. A bad one is refused before it costs much more memory or time than its bytes.
+
+An app's routes take part once its `router.route_class` is `BoundedRoute`. They then declare `body: Rows` or
+`body: Ids`, or a model of their own built from `RowList` and `IdList`.
+"""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, BeforeValidator, Field, GetPydanticSchema, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic_core import PydanticCustomError, core_schema
+
+from livesvm.limits import MOST_CELL_CHARACTERS, MOST_COLUMNS, MOST_REQUEST_CELLS, MOST_REQUEST_ROWS
+
+_ENVELOPE = 100  # arrays and objects that a body may have besides its rows
+_MOST_CONTAINERS = MOST_REQUEST_ROWS + _ENVELOPE
+
+
+def _one_error(message: str) -> GetPydanticSchema:
+    """In place of an error for each member of a union, of which the first would mislead."""
+    return GetPydanticSchema(
+        lambda source, handler: core_schema.custom_error_schema(handler(source), "kind", custom_error_message=message)
+    )
+
+
+def _within_size(rows: Any) -> Any:
+    """Rows need not share their columns, so a small body can spell a huge table."""
+    if not isinstance(rows, list):
+        return rows
+    names: set[str] = set()
+    for row in rows[:MOST_REQUEST_ROWS]:
+        if not isinstance(row, dict):
+            break
+        if len(row) <= MOST_COLUMNS:
+            names.update(row)
+        if max(len(row), len(names)) > MOST_COLUMNS:
+            raise PydanticCustomError("size", f"The columns are over the limit of {MOST_COLUMNS:,}.")
+    if len(rows) * len(names) > MOST_REQUEST_CELLS:
+        raise PydanticCustomError("size", f"Rows × columns is over the limit of {MOST_REQUEST_CELLS:,}.")
+    return rows
+
+
+_Text = Annotated[StrictStr, Field(max_length=MOST_CELL_CHARACTERS)]
+_TEXT = f"text of up to {MOST_CELL_CHARACTERS:,} characters"
+_Cell = Annotated[
+    StrictFloat | StrictInt | _Text | StrictBool | None,
+    _one_error(f"A cell is a number, true, false, null or {_TEXT}."),
+]
+_Id = Annotated[_Text | StrictInt, _one_error(f"An id is a whole number or {_TEXT}.")]
+_LIST_RULES = Field(min_length=1, max_length=MOST_REQUEST_ROWS, fail_fast=True)  # each error costs memory
+
+RowList = Annotated[list[dict[_Text, _Cell]], _LIST_RULES, BeforeValidator(_within_size)]
+IdList = Annotated[list[_Id], _LIST_RULES]
+
+
+class Rows(BaseModel):
+    rows: RowList
+
+
+class Ids(BaseModel):
+    ids: IdList
+
+
+class BoundedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_bounded(request: Request) -> Response:
+            return await handle(_BoundedRequest(request.scope, request.receive))
+
+        return handle_bounded
+
+
+class _BoundedRequest(Request):
+    async def json(self) -> Any:
+        body = await self.body()
+        try:
+            if len(body) <= _MOST_CONTAINERS:  # too short to hold too many, and not worth a thread
+                return _parsed(body)
+            return await run_in_threadpool(_counted_and_parsed, body)
+        except ValueError as error:
+            raise HTTPException(422, str(error)) from error
+
+
+def _counted_and_parsed(body: bytes) -> Any:
+    if _count_containers(body) > _MOST_CONTAINERS:
+        raise ValueError(
+            f"The body has too many arrays and objects. The limit is {MOST_REQUEST_ROWS:,} rows, each of plain cells."
+        )
+    return _parsed(body)
+
+
+def _count_containers(body: bytes) -> int:
+    """The arrays and objects in JSON, without building them: `[]` takes two bytes to send and 56 to hold."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    codes = np.frombuffer(unescaped, np.uint8)
+    in_text = np.logical_xor.accumulate(codes == ord('"'))
+    opens = (codes == ord("[")) | (codes == ord("{"))
+    return int(np.count_nonzero(opens & ~in_text))
+
+
+def _parsed(body: bytes) -> Any:
+    try:
+        return json.loads(body.decode("utf-8-sig"))  # the count above holds for UTF-8 only
+    except UnicodeDecodeError:
+        raise ValueError("The body is not UTF-8 text.") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"The body is not JSON: {error}.") from None
+    except RecursionError:
+        raise ValueError("The body is nested too deeply.") from None
+    except ValueError:  # Python's own limit on turning text into an int
+        raise ValueError("The body has a number with too many digits.") from None
