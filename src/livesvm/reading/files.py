@@ -8,18 +8,24 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from textwrap import shorten
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import pandas as pd
 
+from livesvm import limits
 from livesvm.reading import cells
+from livesvm.reading.extents import check_archive, check_loaded_sheet, is_archive
+from livesvm.reading.lines import check_lines, first_lines, open_file
 
 _SAMPLE_LINES = 200
 _CELLS_A_CHUNK = 500_000
-_MOST_LIBSVM_CELLS = 200_000_000
+_CHARACTERS_A_CHUNK = 50_000_000
+_PARQUET_ROWS_A_CHUNK = 65_536
+_TYPED_CELLS_A_CHUNK = 20_000_000  # of Parquet or LIBSVM, where a column costs more than its cells
+_CAUSE_CHARACTERS = 200  # of a parser's message, which may quote a whole line
 _SEPARATORS = (";", "\t", "|", ",", " ")  # in order of preference: a comma may be a decimal mark
 _TOTALS = r"(?i)(grand )?(totals?|sum|summe|mean|average|合计|总计|平均值?):?"
 _LIBSVM_LINE = r"\S+(\s+\d+:[-+.\deE]+)+\s*(#.*\s*)?"
@@ -29,17 +35,21 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 def read_table(path: str | Path, *, encoding: str = "utf-8", decimal: str | None = None) -> pd.DataFrame:
     """CSV in any common dialect (gzip too), an Excel sheet, Parquet or LIBSVM text, for `TableModel`."""
-    parts = list(read_chunks(path, encoding=encoding, decimal=decimal))
+    parts = list(_read(Path(path), encoding, decimal, held_whole=True))
     table = pd.concat(parts)
     table.attrs = parts[0].attrs
     return table
 
 
 def read_chunks(path: str | Path, *, encoding: str = "utf-8", decimal: str | None = None) -> Iterator[pd.DataFrame]:
-    """The same in pieces, none empty. CSV and Parquet are never held whole."""
-    path, rows = Path(path), 0
+    """The same in pieces, none empty. CSV and Parquet are never held whole, so they may have any number of rows."""
+    return _read(Path(path), encoding, decimal, held_whole=False)
+
+
+def _read(path: Path, encoding: str, decimal: str | None, held_whole: bool) -> Iterator[pd.DataFrame]:
+    rows = 0
     try:
-        for chunk in _chunks(path, "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding):
+        for chunk in _chunks(path, "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding, held_whole):
             chunk.attrs["decimal"] = decimal or chunk.attrs.get("decimal")
             rows += len(chunk)
             if len(chunk):
@@ -54,30 +64,41 @@ def read_chunks(path: str | Path, *, encoding: str = "utf-8", decimal: str | Non
         raise ValueError(f"{path} has no rows of data.")
 
 
-def _chunks(path: Path, encoding: str) -> Iterator[pd.DataFrame]:
+def _chunks(path: Path, encoding: str, held_whole: bool) -> Iterator[pd.DataFrame]:
     if path.suffix.lower() in _WORKBOOKS:
-        yield from _sheet(path)
-    elif path.suffix.lower() in (".parquet", ".pq"):
-        from pyarrow.parquet import ParquetFile  # slow to import
+        return _sheet(path)
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _parquet(path, held_whole)
+    sample = first_lines(path, encoding, _SAMPLE_LINES)
+    if any(re.fullmatch(_LIBSVM_LINE, line) for line in sample[:3]) and "," not in sample[0]:
+        return _libsvm(path, held_whole)
+    return _delimited(path, encoding, sample, held_whole)
 
+
+def _parquet(path: Path, held_whole: bool) -> Iterator[pd.DataFrame]:
+    from pyarrow.parquet import ParquetFile  # slow to import
+
+    with ParquetFile(path) as file:
+        metadata = file.metadata
+        limits.check_size(path, metadata.num_rows if held_whole else 0, metadata.num_columns)
+        # A row group is read at once, even when the file is streamed.
+        sizes = [metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups)]
+        _check_parquet_bytes(path, sum(sizes) if held_whole else max(sizes, default=0))
+        batch_rows = min(_PARQUET_ROWS_A_CHUNK, _TYPED_CELLS_A_CHUNK // max(1, metadata.num_columns))
         start = 1
-        for batch in ParquetFile(path).iter_batches():
+        held_bytes = 0
+        for batch in file.iter_batches(batch_rows):
+            if held_whole:  # the sizes above count repeated text once
+                held_bytes += batch.get_total_buffer_size()
+                _check_parquet_bytes(path, held_bytes)
             chunk = batch.to_pandas()
             chunk = chunk.reset_index(drop=chunk.index.names == [None])
-            yield chunk.set_axis(pd.RangeIndex(start, start := start + len(chunk), name="row"))
-    else:
-        with _open(path, "rt", encoding=encoding, newline="") as file:
-            sample = list(islice(file, _SAMPLE_LINES))
-        if any("\0" in line for line in sample):
-            raise UnicodeError
-        if any(re.fullmatch(_LIBSVM_LINE, line) for line in sample[:3]) and "," not in sample[0]:
-            yield _libsvm(path)
-        else:
-            yield from _delimited(path, encoding, sample)
+            yield chunk.set_axis(pd.RangeIndex(start, start + len(chunk), name="row"))
+            start += len(chunk)
 
 
-def _open(path: Path, mode: str, **options: Any) -> Any:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options)
+def _check_parquet_bytes(path: Path, count: int) -> None:
+    limits.check_count(path, count, limits.MOST_PARQUET_BYTES, "bytes when unpacked", so_far=True)
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -120,7 +141,9 @@ def _named(body: pd.DataFrame, names: list[str], used: list[int]) -> pd.DataFram
     maybe_empty = body.loc[body[used[0]].str.strip(_BLANKS) == "", used]
     empty = maybe_empty.index[np.all([maybe_empty[at].str.strip(_BLANKS) == "" for at in used], axis=0)]
     names = [names[at] if at < len(names) and names[at] else str(at + 1) for at in used]
-    return _without_footer(body.drop(empty)[used]).set_axis(names, axis=1)
+    if len(empty):  # dropping nothing would still copy every cell
+        body = body.drop(empty)
+    return _without_footer(body[used]).set_axis(names, axis=1)
 
 
 def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
@@ -141,16 +164,18 @@ def _used(rows: list[list[str]]) -> list[int]:
     return sorted({at for row in rows for at, cell in enumerate(row) if cell.strip()})
 
 
-def _delimited(path: Path, encoding: str, sample: list[str]) -> Iterator[pd.DataFrame]:
+def _delimited(path: Path, encoding: str, sample: list[str], held_whole: bool) -> Iterator[pd.DataFrame]:
     rows = _split(sample, separator := _separator(sample))
+    limits.check_size(path, 0, max(map(len, rows), default=0))
     if not _used(rows):
         return
     skip, names = _header(rows)
     rows = rows[skip - any(names) :]
     used, width = _used(rows), max(map(len, rows))
+    line_length = check_lines(path, encoding, columns=width, skip=skip, held_whole=held_whole)
     written = pd.Series([cell.strip() for row in rows for cell in row], dtype="string")
     decimal = cells.decimal_mark(written) or ("." if separator == "," else None)
-    with _open(path, "rt", encoding=encoding) as file:
+    with open_file(path, "rt", encoding=encoding) as file:
         chunks = pd.read_csv(
             file,
             sep=r"\s+" if separator == " " else separator,
@@ -161,7 +186,7 @@ def _delimited(path: Path, encoding: str, sample: list[str]) -> Iterator[pd.Data
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            chunksize=max(1, _CELLS_A_CHUNK // width),
+            chunksize=max(1, min(_CELLS_A_CHUNK // width, _CHARACTERS_A_CHUNK // line_length)),
         )
         for chunk in chunks:
             chunk = _named(chunk.set_axis(pd.Index(chunk.index + skip + 1, name="line")), names, used)
@@ -174,30 +199,52 @@ def _sheet(path: Path) -> Iterator[pd.DataFrame]:
     from python_calamine import CalamineError  # only workbooks need it
 
     try:
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except CalamineError as cause:
+        sheet = _first_table(path)
+    except (CalamineError, ExpatError, zipfile.BadZipFile, RuntimeError) as cause:  # the last, for a password
         raise ValueError(f"{path} cannot be read as a workbook: {cause}") from cause
-    for sheet in [sheet for sheet in sheets.values() if min(sheet.shape) > 1][:1]:
+    if sheet is not None:
         sheet = sheet.apply(cells.text).set_axis(pd.RangeIndex(1, len(sheet) + 1, name="row"))
         skip, names = _header(sheet[:_SAMPLE_LINES].to_numpy().tolist())
         yield _named(sheet.iloc[skip:], names, np.flatnonzero((sheet.iloc[skip - any(names) :] != "").any()).tolist())
 
 
-def _libsvm(path: Path) -> pd.DataFrame:
+def _first_table(path: Path) -> pd.DataFrame | None:
+    if zipped := is_archive(path):
+        check_archive(path)
+    with pd.ExcelFile(path, engine="calamine") as workbook:
+        for name in workbook.sheet_names:
+            if not zipped:
+                check_loaded_sheet(path, workbook.book.get_sheet_by_name(name))
+            sheet = workbook.parse(name, header=None, dtype=object, na_filter=False)
+            if min(sheet.shape) > 1:
+                return sheet
+    return None
+
+
+def _libsvm(path: Path, held_whole: bool) -> Iterator[pd.DataFrame]:
     """Columns are "label", "1", "2" and so on. One that no row mentions is all zeros."""
     from sklearn.datasets import load_svmlight_file  # slow to import
 
-    with _open(path, "rb") as file:
+    # Its sparse rows are held whole either way. Latin-1 takes any byte, as the parser does in a comment.
+    check_lines(path, "latin-1", columns=1, skip=0, held_whole=True)
+    with open_file(path, "rb") as file:
         try:
             X, y = load_svmlight_file(file, zero_based=True)
         except (ValueError, OverflowError) as cause:
-            raise ValueError(f"{path} cannot be read as LIBSVM text: {cause}") from cause
-    if X.shape[0] * X.shape[1] > _MOST_LIBSVM_CELLS:
-        raise ValueError(
-            f"{path} has {X.shape[0]} × {X.shape[1]} cells, too many for a table. The estimators take sparse rows."
-        )
+            raise ValueError(
+                f"{path} cannot be read as LIBSVM text: {shorten(str(cause), _CAUSE_CHARACTERS)}"
+            ) from cause
     first = int(0 not in X.indices)
-    rows, names = pd.RangeIndex(1, len(y) + 1, name="row"), map(str, range(first, X.shape[1]))
-    table = pd.DataFrame(X[:, first:].toarray(), rows, names).assign(label=y)
-    table.attrs["absent"] = 0.0
-    return table
+    columns = X.shape[1] - first + 1  # with the label
+    try:
+        limits.check_size(path, len(y) if held_whole else 0, columns)
+    except ValueError as refusal:
+        raise ValueError(f"{refusal} The estimators take sparse rows.") from None
+    names = [str(at) for at in range(first, X.shape[1])]
+    step = max(1, len(y) if held_whole else _TYPED_CELLS_A_CHUNK // columns)
+    for start in range(0, len(y), step):
+        labels = y[start : start + step]
+        rows = pd.RangeIndex(start + 1, start + 1 + len(labels), name="row")
+        table = pd.DataFrame(X[start : start + step, first:].toarray(), rows, names).assign(label=labels)
+        table.attrs["absent"] = 0.0
+        yield table
