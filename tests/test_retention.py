@@ -133,6 +133,23 @@ def test_a_budget_is_never_exceeded_and_every_row_keeps_its_share(batches):
     assert_allclose(weights @ rows, X.sum(axis=0) * 25 * 50 / 2700)
 
 
+@pytest.mark.parametrize("n", [10, 40, 500])
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("remembers", [False, True])
+def test_a_changed_budget_gives_its_own_weights(n, in_place, remembers):
+    model = IncrementalSVC(retention=Budget(20))
+    X, y = simulate(model, 3001)
+    model.fit(X[:3000], y[:3000])
+    if not remembers:  # as when saved in format 1
+        model._machine.memory = {}
+    model.set_params(**{"retention__n": n} if in_place else {"retention": Budget(n)})
+    model.partial_fit(X[3000:], y[3000:])
+    rows, labels = model.held_rows()
+    assert_allclose(np.bincount(labels, model.weights_), np.bincount(y) * min(1, 25 * n / 3001))
+    fresh = IncrementalSVC(gamma=model.gamma_).fit(rows, labels, model.weights_)
+    assert_allclose(model.decision_function(X), fresh.decision_function(X), atol=0.02)
+
+
 @pytest.mark.parametrize("has_ids", [False, True])
 def test_merged_rows_cannot_be_forgotten_or_corrected(has_ids):
     X, y = simulate(IncrementalSVC(), 100)

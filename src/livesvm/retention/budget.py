@@ -36,7 +36,12 @@ class Budget(Policy):
 
     def screen(self, view: View) -> Plan:
         factor = _MOST_ROWS_EACH * self.n / max(view.seen, 1)
-        return Plan(factors=np.full(len(view), factor)) if factor < 1 else Plan()
+        if factor < 1:
+            return Plan(factors=np.full(len(view), factor), memory={"is_scaled": True})
+        # A smaller `n` may have scaled the weights. Models saved in format 1 do not say, so assume that it did.
+        if view.memory.get("is_scaled", True):
+            return Plan(factors=np.ones(len(view)), memory={"is_scaled": False})
+        return Plan()  # new factors would make every problem set its bounds again
 
     def prune(self, view: View) -> Plan:
         if len(view) <= self.n:
