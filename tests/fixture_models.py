@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from livesvm import ClusteredSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR, TableModel, retention
-from livesvm.modelfile import FORMAT
+from livesvm import ClusteredSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR, retention
+from livesvm.persist import FORMAT
 
 FOLDER = Path(__file__).parent / "fixtures"
 
@@ -23,13 +22,6 @@ def rows(start, stop):
 def advance(name, model, start, stop):
     """Learn some rows, and return the outputs on others."""
     (X, y), probes, ids = rows(start, stop), rows(1000, 1010)[0], [f"row {number}" for number in range(start, stop)]
-    if isinstance(model, TableModel):
-
-        def table(X):
-            return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X[:, 2] > 0, "hot", "cold")})
-
-        model.partial_fit(table(X).assign(id=ids, y=y, sign=np.where(y > 0.5, "high", "low")))
-        return model.predict(table(probes)).select_dtypes(float).to_numpy().ravel()
     X = sparse.csr_matrix(X) if "sparse" in name else X
     if isinstance(model, IncrementalSVC):
         return model.partial_fit(X, np.digitize(y, [0, 1]).astype(str), ids=ids).decision_function(probes).ravel()
@@ -45,9 +37,12 @@ def models():
         "svr-sparse": IncrementalSVR(kernel="poly"),
         "one-class": IncrementalOneClassSVM(),
         "clustered": ClusteredSVR(half_life=50),
-        "table": TableModel(["y", "sign"], "id", lags=1, search_seconds=0),
         **{type(policy).__name__.lower(): IncrementalSVC(retention=policy) for policy in policies},
     }
+
+
+def kept_files():
+    return sorted(path for name in models() for path in FOLDER.glob(f"format-*/{name}.lsvm"))
 
 
 if __name__ == "__main__":

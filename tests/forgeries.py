@@ -12,10 +12,13 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from livesvm import ModelFileError, load, modelfile
-from tests.fixture_models import FOLDER
+from livesvm import ModelFileError
+from livesvm.modelfile import read_file
+from livesvm.persist.container import checksum
+from tests.fixture_models import kept_files
 
 ODD = [2**31 - 1, 2**40, 2**62, 10**30, -1, 0, 1e308, "x", None, [], {"array": "0"}, {"strings": ["x"]}]
+ODD += [{"float": "inf"}, {"float": "nan"}]
 
 
 def places(value):
@@ -37,13 +40,15 @@ def forged(tensors, random):
         shapes = [(0, 2**40), (2**40, 0), (1,), (*array.shape, 1)]
         choices = [np.zeros(shape, array.dtype) for shape in shapes] + [array[:-1], np.full(array.shape, 2**40)]
         tensors[name] = choices[random.integers(len(choices))]
-    return tensors | {"livesvm.sha256": np.frombuffer(modelfile._digest(tensors), np.uint8)}
+    return tensors | {"livesvm.sha256": np.frombuffer(checksum(tensors), np.uint8)}
 
 
 def main(path):
-    originals, random, refused = sorted(FOLDER.glob("*/*.lsvm")), np.random.default_rng(0), 0
+    originals = kept_files()
+    random = np.random.default_rng(0)
+    refused = 0
     for each in originals:
-        load(each)
+        read_file(each)
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**29, in_use + 2**29))
     for number in range(2 * int(os.environ.get("LIVESVM_FUZZ", 400))):
@@ -51,7 +56,7 @@ def main(path):
         print(number, original.name, flush=True)
         safetensors.numpy.save_file(forged(safetensors.numpy.load_file(original), random), path)
         try:
-            load(path)
+            read_file(path)
         except ModelFileError:
             refused += 1
     print(refused)

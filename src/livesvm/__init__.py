@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from livesvm.estimators.one_class import IncrementalOneClassSVM
     from livesvm.estimators.svc import IncrementalSVC
     from livesvm.estimators.svr import IncrementalSVR
-    from livesvm.modelfile import ModelFileError
+    from livesvm.persist import ModelFileError
     from livesvm.table.model import TableModel
     from livesvm.table.storage import load
 
@@ -29,7 +29,7 @@ _HOMES = {
     "IncrementalOneClassSVM": "estimators.one_class",
     "IncrementalSVC": "estimators.svc",
     "IncrementalSVR": "estimators.svr",
-    "ModelFileError": "modelfile",
+    "ModelFileError": "persist",
     "TableModel": "table.model",
     "load": "table.storage",
 }

@@ -245,11 +245,18 @@ class LiveModel(Saveable):
         return self._machine
 
     def _state(self) -> dict[str, Any]:
-        names = getattr(self, "feature_names_in_", None)
-        return {"machine": self._fitted().state(), "feature_names": names, "update": self._update._asdict()}
+        machine = self._fitted()
+        update = self._update
+        return {
+            "machine": machine.state(),
+            "feature_names": getattr(self, "feature_names_in_", None),
+            "update": {"admitted": update.admitted, "dropped": update.dropped, "merged": update.merged},
+        }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._machine, self._update = Machine.from_state(state["machine"]), Update(**state["update"])
+        update = state["update"]
+        self._machine = Machine.from_state(state["machine"])
+        self._update = Update(admitted=update["admitted"], dropped=update["dropped"], merged=update["merged"])
         self._derived = {}
         self.n_features_in_ = self._machine.store.features.rows.width
         if state["feature_names"] is not None:

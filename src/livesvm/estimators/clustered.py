@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import astuple
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from livesvm.kernels.kernel import DOUBLE, OVERFLOW
 from livesvm.kernels.rows import rows_of
 from livesvm.local.clusters import Clusters
 from livesvm.local.fits import Fits, Recipe, fit_locally
-from livesvm.local.noise import Witnesses
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import ASIDE, RegressionByCluster
 from livesvm.retention import Policy
@@ -201,9 +199,8 @@ class ClusteredSVR(RegressorMixin, LiveModel):
             yield fits
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"clusters": astuple(self._clusters)}
+        return super()._state() | {"clusters": self._clusters.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        opened, unit, unit_due, witnesses = state["clusters"]
-        self._clusters = Clusters(opened, unit, unit_due, Witnesses(*witnesses))
+        self._clusters = Clusters.from_state(state["clusters"])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log10, sqrt
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,25 @@ class Kernel:
     coef0: float
     degree: int
     zero_sum: bool  # coefficients always sum to zero, so linear rows may be measured from any point
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "gamma": self.gamma,
+            "coef0": self.coef0,
+            "degree": self.degree,
+            "zero_sum": self.zero_sum,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Kernel":
+        return cls(
+            name=state["name"],
+            gamma=float(state["gamma"]),
+            coef0=float(state["coef0"]),
+            degree=state["degree"],
+            zero_sum=state["zero_sum"],
+        )
 
     @cached_property
     def form(self) -> Form:

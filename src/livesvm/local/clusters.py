@@ -34,6 +34,19 @@ class Clusters:
     def __reduce__(self) -> tuple[Any, ...]:
         return Clusters, (self.opened, self.unit, self.unit_due, self.witnesses)
 
+    def state(self) -> dict[str, Any]:
+        return {
+            "opened": self.opened,
+            "unit": self.unit,
+            "unit_due": self.unit_due,
+            "witnesses": self.witnesses.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Clusters":
+        witnesses = Witnesses.from_state(state["witnesses"])
+        return cls(opened=state["opened"], unit=state["unit"], unit_due=state["unit_due"], witnesses=witnesses)
+
     def assign(
         self, machine: Machine, slots: np.ndarray, call: Call, clusterer: Any, delta: float, noise: float | None
     ) -> None:

@@ -1,6 +1,6 @@
 """Tells a wrong label from a new regime: a wrong label has no support, among its neighbours or in time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,15 @@ class Witnesses(NamedTuple):
     distance: float  # and of a row from its neighbours
     judged: int
     recent: tuple[tuple[int, bool], ...]  # the latest suspects: arrival number, and whether the label was too high
+
+    def state(self) -> dict[str, Any]:
+        return {"surprise": self.surprise, "distance": self.distance, "judged": self.judged, "recent": self.recent}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Witnesses":
+        return cls(
+            surprise=state["surprise"], distance=state["distance"], judged=state["judged"], recent=state["recent"]
+        )
 
 
 @jit

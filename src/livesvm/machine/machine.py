@@ -20,7 +20,6 @@ LEAN = 0.25  # of tol
 _GAMMA_DRIFT = 1.25
 _WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
 _NONE = np.empty(0, np.int64)
-_PLAIN_STATE = ("classes", "costs", "gamma_rule", "tol", "policy", "memory")
 
 
 class Machine:
@@ -170,19 +169,31 @@ class Machine:
 
     def state(self) -> dict[str, Any]:
         numbering = self.store.numbering()
-        return {name: getattr(self, name) for name in _PLAIN_STATE} | {
+        return {
+            "classes": self.classes,
+            "costs": self.costs,
+            "gamma_rule": self.gamma_rule,
+            "tol": self.tol,
+            "policy": self.policy,
+            "memory": self.memory,
             "store": self.store.state(),
             "ledger": self.ledger.state(),
-            "problems": {key: {"rows": numbering[each.slots], **each.state()} for key, each in self.problems.items()},
-            "kernel": {name: getattr(self.kernel, name) for name in Kernel.__dataclass_fields__},
+            "problems": {key: {"rows": numbering[each.slots]} | each.state() for key, each in self.problems.items()},
+            "kernel": self.kernel.state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Machine":
+        """Pickles call this by name, with no migration, so it must go on reading the state of format 1."""
         machine = cls(Store.from_state(state["store"]), _NONE)
-        machine.ledger, machine.kernel = Ledger.from_state(state["ledger"]), Kernel(**state["kernel"])
-        for name in _PLAIN_STATE:
-            setattr(machine, name, state[name])
+        machine.classes = state["classes"]
+        machine.costs = state["costs"]
+        machine.gamma_rule = state["gamma_rule"]
+        machine.tol = state["tol"]
+        machine.policy = state["policy"]
+        machine.memory = state["memory"]
+        machine.ledger = Ledger.from_state(state["ledger"])
+        machine.kernel = Kernel.from_state(state["kernel"])
         # Compiled code trusts these numbers.
         _require_below(machine.store.label[: machine.store.size], len(machine.ledger.labels))
         for key, saved in state["problems"].items():

@@ -213,17 +213,34 @@ class Problem:
 
     def state(self) -> dict[str, Any]:
         """Everything but the slots, whose numbers belong to the store."""
-        scalars = {name: getattr(self, name) for name in ("epsilon", "total", "steps", "intercept")}
-        return {"table": self._table[:, : self.size], **scalars, **self._rounding._asdict()}
+        return {
+            "table": self._table[:, : self.size],
+            "epsilon": self.epsilon,
+            "total": self.total,
+            "steps": self.steps,
+            "intercept": self.intercept,
+            "largest_bound": self._rounding.largest_bound,
+            "doubt": self._rounding.doubt,
+            "error": self._rounding.error,
+            "needs_double_sums": self._rounding.needs_double_sums,
+        }
 
     @classmethod
     def from_state(cls, slots: np.ndarray, state: dict[str, Any]) -> "Problem":
         problem = cls()
         problem._reserve(len(slots))
-        problem.size, problem.steps = len(slots), int(state["steps"])
-        problem.slots[:], problem._table[:, : problem.size] = slots, state["table"].reshape(5, len(slots))
-        problem.epsilon, problem.total = float(state["epsilon"]), float(state["total"])
-        problem._rounding = Rounding(*(type(blank)(state[name]) for name, blank in Rounding()._asdict().items()))
+        problem.size = len(slots)
+        problem.slots[:] = slots
+        problem._table[:, : problem.size] = state["table"].reshape(5, len(slots))
+        problem.epsilon = float(state["epsilon"])
+        problem.total = float(state["total"])
+        problem.steps = int(state["steps"])
+        problem._rounding = Rounding(
+            largest_bound=float(state["largest_bound"]),
+            doubt=float(state["doubt"]),
+            error=float(state["error"]),
+            needs_double_sums=bool(state["needs_double_sums"]),
+        )
         problem._survey()
         problem.intercept = float(state["intercept"])
         return problem

@@ -202,21 +202,43 @@ class Store:
         X = self.features.take(held)
         if not isinstance(X, np.ndarray):
             X = {"values": X.data, "columns": X.indices, "pointers": X.indptr, "width": X.shape[1]}
-        columns = {name: getattr(self, name)[held] for name in (*_SAVED, *["id"] * self.has_ids)}
+        columns = {
+            "label": self.label[held],
+            "target": self.target[held],
+            "given_weight": self.given_weight[held],
+            "factor": self.factor[held],
+            "arrival": self.arrival[held],
+            "waiting": self.waiting[held],
+            "stand_in": self.stand_in[held],
+            "variance": self.variance[held],
+        }
+        if self.has_ids:
+            columns["id"] = self.id[held]
         return {"X": X, "columns": columns, "merged_ids": sorted(self.merged_ids, key=repr), "seen": self.seen}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Store":
-        X, columns = state["X"], state["columns"]
+        X = state["X"]
+        saved = state["columns"]
         if isinstance(X, dict):
             shape = len(X["pointers"]) - 1, X["width"]
             X = sparse.csr_matrix((X["values"], X["columns"], X["pointers"]), shape=shape, dtype=np.float64)
             X.check_format()
-        if any(name not in _COLUMNS or values.shape != X.shape[:1] for name, values in columns.items()):
+        if any(values.shape != X.shape[:1] for values in saved.values()):
             raise ValueError("the rows and their columns do not match")
-        store = cls._filled(X, columns, int(state["seen"]))
-        if "id" in columns:
-            store._arrival_of = dict(zip(columns["id"], columns["arrival"].tolist(), strict=True))
+        store = cls(X.shape[1], sparse.issparse(X), has_ids="id" in saved)
+        slots = store.append(Batch(X, saved["label"], saved["target"], saved["given_weight"], None), Undo())
+        filled = slice(len(slots))
+        store.factor[filled] = saved["factor"]
+        store.weight[filled] *= saved["factor"]
+        store.arrival[filled] = saved["arrival"]
+        store.waiting[filled] = saved["waiting"]
+        store.stand_in[filled] = saved["stand_in"]
+        store.variance[filled] = saved["variance"]
+        if store.has_ids:
+            store.id[filled] = saved["id"]
+            store._arrival_of = dict(zip(saved["id"], saved["arrival"].tolist(), strict=True))
+        store.seen = int(state["seen"])
         store.merged_ids = {*state["merged_ids"]}
         return store
 

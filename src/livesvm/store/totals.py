@@ -43,6 +43,25 @@ class Totals(NamedTuple):
             max(self.largest_norm, other.largest_norm),
         )
 
+    def state(self) -> dict[str, Any]:
+        return {
+            "by_class": self.by_class,
+            "weight": self.weight,
+            "mean": self.mean,
+            "spread": self.spread,
+            "largest_norm": self.largest_norm,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Totals":
+        return cls(
+            by_class=state["by_class"],
+            weight=state["weight"],
+            mean=state["mean"],
+            spread=state["spread"],
+            largest_norm=state["largest_norm"],
+        )
+
 
 class Ledger(NamedTuple):
     """The classes, and the totals of the rows that a model stands for: those it holds, and those a filter discarded."""
@@ -74,11 +93,21 @@ class Ledger(NamedTuple):
         return values
 
     def state(self) -> dict[str, Any]:
-        return self._asdict() | {"held": self.held._asdict(), "discarded": self.discarded._asdict()}
+        return {
+            "labels": self.labels,
+            "held": self.held.state(),
+            "discarded": self.discarded.state(),
+            "latest": self.latest,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Ledger":
-        return cls(np.array(state["labels"]), Totals(**state["held"]), Totals(**state["discarded"]), state["latest"])
+        return cls(
+            labels=np.array(state["labels"]),
+            held=Totals.from_state(state["held"]),
+            discarded=Totals.from_state(state["discarded"]),
+            latest=state["latest"],
+        )
 
 
 @jit_sums

@@ -1,0 +1,82 @@
+"""What each estimator's state holds in the present format. These names belong to the file, not to any class.
+
+A new entry is `Omissible`, or else comes with a new format and a step in `migrations`.
+"""
+
+import numpy as np
+
+from livesvm.persist.shapes import Array, DictOf, Omissible, OneOf, Schema, TupleOf, check
+
+__all__ = ["ESTIMATOR_STATES", "Array", "DictOf", "Omissible", "OneOf", "Schema", "TupleOf", "check"]
+
+_FLOATS = Array(np.float64, 1)
+_INTEGERS = Array(np.int64, 1)
+_FLAGS = Array(np.bool_, 1)
+_INDICES = OneOf(Array(np.int32, 1), _INTEGERS)  # SciPy chooses by size
+
+_SPARSE_ROWS = {"values": _FLOATS, "columns": _INDICES, "pointers": _INDICES, "width": int}
+
+_STORE = {
+    "X": OneOf(Array(np.float64, 2), _SPARSE_ROWS),
+    "columns": {
+        "label": _INTEGERS,  # a position in the ledger's labels
+        "target": _FLOATS,
+        "given_weight": _FLOATS,
+        "factor": _FLOATS,
+        "arrival": _INTEGERS,
+        "waiting": _FLAGS,
+        "stand_in": _FLAGS,
+        "variance": _FLOATS,
+        "id": Omissible(Array(np.object_, 1)),  # only where the user gave ids
+    },
+    "merged_ids": [int | str],
+    "seen": int,
+}
+
+_TOTALS = {"by_class": _FLOATS, "weight": float, "mean": float, "spread": float, "largest_norm": float}
+
+_PROBLEM = {
+    "rows": _INTEGERS,  # positions in the store
+    "table": Array(np.float64, 2),  # a line each for β, residuals, lower bounds, upper bounds and targets
+    "epsilon": float,
+    "total": float,
+    "steps": int,
+    "intercept": float,
+    "largest_bound": float,
+    "doubt": float,  # a bound on the rounding in the residuals
+    "error": float,
+    "needs_double_sums": bool,
+}
+
+_MACHINE = {
+    "classes": [int],
+    "costs": _FLOATS,
+    "gamma_rule": float | str | None,
+    "tol": float,
+    "policy": str | None,
+    "memory": dict,  # the policy's own
+    "store": _STORE,
+    "ledger": {"labels": Array(None, 1), "held": _TOTALS, "discarded": _TOTALS, "latest": _FLOATS},
+    "problems": DictOf(TupleOf(int), _PROBLEM),  # by the numbers of their classes
+    "kernel": {"name": str, "gamma": float, "coef0": float, "degree": int, "zero_sum": bool},
+}
+
+_ESTIMATOR = {
+    "machine": _MACHINE,
+    "feature_names": OneOf(None, Array(None, 1)),
+    "update": {"admitted": int, "dropped": int, "merged": int},
+}
+
+_CLUSTERS = {
+    "opened": int,
+    "unit": float,
+    "unit_due": int,
+    "witnesses": {"surprise": float, "distance": float, "judged": int, "recent": TupleOf((int, bool))},
+}
+
+ESTIMATOR_STATES: dict[str, Schema] = {
+    "IncrementalSVC": _ESTIMATOR,
+    "IncrementalSVR": _ESTIMATOR,
+    "IncrementalOneClassSVM": _ESTIMATOR,
+    "ClusteredSVR": _ESTIMATOR | {"clusters": _CLUSTERS},
+}
