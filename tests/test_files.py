@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from livesvm import TableModel
 from livesvm.reading import files
+from livesvm.reading.cells import folded
 from livesvm.reading.files import read_table
 
 TABLE = pd.DataFrame(
@@ -25,8 +26,10 @@ CLEAN = TABLE.to_csv(index=False)
 
 
 def numbers_in(path, **options):
-    rows, _ = TableModel("strength", "coil").read(read_table(path, **options))
-    return rows.ids, np.hstack((rows.values, rows.labels)).tolist()
+    rows = TableModel("strength", "coil", search_seconds=0).fit(read_table(path, **options)).rows()
+    rows = rows.rename(columns=str.lower)[TABLE.columns]
+    rows["grade"] = rows["grade"].map(folded)
+    return rows["coil"].tolist(), rows.drop(columns="coil").to_numpy().tolist()
 
 
 def written(tmp_path, content, name="table.csv"):
@@ -63,7 +66,7 @@ def test_dialects(content, tmp_path):
 
 def test_other_containers(tmp_path, monkeypatch):
     ids, expected = numbers_in(written(tmp_path, CLEAN))
-    assert (ids[7], expected[1]) == ("007", [pd.Timestamp("2027-01-06").timestamp(), 1, 49.8, 1.5])
+    assert (ids[7], expected[1]) == ("007", [pd.Timestamp("2027-01-06"), "低碳", 49.8, 1.5])
     TABLE.to_excel(tmp_path / "table.xlsx", index=False, startrow=2, startcol=1)
     TABLE.to_parquet(tmp_path / "table.parquet")
     monkeypatch.setattr(files, "_CELLS_A_CHUNK", 35)
@@ -81,9 +84,9 @@ def test_other_containers(tmp_path, monkeypatch):
 )
 def test_tables_without_a_header(content, tmp_path):
     table = read_table(written(tmp_path, content))
-    rows, _ = TableModel(table.columns[-1]).read(table)
+    rows = TableModel(table.columns[-1]).fit(table).rows()
     assert table.columns[0] == "1"
-    assert_allclose(np.hstack((rows.values, rows.labels)), [[1.5, 2], [3, 4.5]])
+    assert_allclose(rows, [[1.5, 2], [3, 4.5]])
 
 
 @pytest.mark.parametrize(
@@ -120,7 +123,7 @@ def test_damaged_text_is_read_or_refused_but_never_crashes(content, tmp_path):
             damaged[place] = random.choice([*',;"\n\r\t -.:e9', "", "99999999999"])
         try:
             table = read_table(written(tmp_path, "".join(damaged)))
-            TableModel(table.columns[-1]).read(table)
+            TableModel(table.columns[-1], search_seconds=0).fit(table)
         except ValueError as error:
             refused += 1
             assert str(error).endswith((".", "?")) or "cannot be read" in str(error), error  # noqa: PT017

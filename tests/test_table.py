@@ -9,9 +9,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.svm import SVR
 
 from benchmarks.clustered import SPLITS
-from livesvm import TableModel, load
-from livesvm._undo import Undo
-from livesvm.reading.cells import TableWarning
+from livesvm import IncrementalSVC, TableModel, TableWarning, load
 from livesvm.simulate import strip_mill
 from livesvm.table.methods import METHODS
 from livesvm.table.replay import replay_table
@@ -50,7 +48,7 @@ def test_columns_match_by_name_and_case_only_where_that_is_safe():
 
 def test_ids_and_running_numbers_are_not_features():
     table = COILS.assign(n=range(700), shuffled=np.random.default_rng(0).permutation(700) + 50, blank=np.nan)
-    assert set(quick(id=None).fit(table).schema_.ignored) == {"coil", "n", "shuffled", "blank"}
+    assert set(quick(id=None).fit(table).ignored_) == {"coil", "n", "shuffled", "blank"}
     assert "n" in quick(use="n").fit(table).features_
 
 
@@ -104,9 +102,9 @@ def test_applying_a_table_twice_changes_nothing_even_after_its_rows_age_out():
     model = quick(method="window", size=100).fit(coils[:300]).partial_fit(coils[300:])
     before = predicted(model)
     counts = model.partial_fit(coils).last_update_
-    assert (counts.aged_out > 1000, counts.aged_out + counts.unchanged) == (True, 3500)
+    assert counts.unchanged == 3500
     assert_array_equal(predicted(model), before)
-    assert len(model.ids_) <= 2100
+    assert (len(model.ids_), model.info()["targets"][TARGET]["rows_learned"]) == (3500, 100)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -163,7 +161,7 @@ def test_the_hour_of_a_date_is_a_feature_and_time_orders_rows():
     [
         (COILS[500:].astype({"carbon": object}).replace(COILS["carbon"][503], "trace"), "row 503, column 'carbon'"),
         (COILS[500:].drop(columns="carbon"), "no column named 'carbon'"),
-        (COILS[["coil", TARGET]][490:], "'C00501' is new"),
+        (COILS[["coil", "carbon"]][490:], "new id 'C00501' needs it"),
         (pd.concat([COILS[500:], COILS[500:]]), "stands twice"),
         (COILS[500:].assign(carbon=np.inf), "not a usable number"),
     ],
@@ -185,7 +183,7 @@ def test_a_failure_on_the_second_target_takes_back_the_first(monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(type(model.stream_.learners[1].estimator), "partial_fit", interrupt)
+        patch.setattr(IncrementalSVC, "revise", interrupt)
         model.partial_fit(table[490:600].assign(grade="new"))
     assert_frame_equal(*(each.partial_fit(table[500:550]).predict(table) for each in (model, untouched)))
 
@@ -239,7 +237,7 @@ def test_predicting_stores_nothing_and_flags_and_explains():
 
 def test_a_missing_value_code_is_reported_and_not_learned():
     table = COILS.assign(**{TARGET: COILS[TARGET].mask(COILS.index % 9 == 0, -200)})
-    with pytest.warns(TableWarning, match="--na -200"):
+    with pytest.warns(TableWarning, match=r"na=\[-200\]"):
         model = quick().fit(table[:600])
     assert_array_equal(predicted(model), predicted(quick(na=-200).fit(table[:600])))
     assert model.info()["targets"][TARGET]["rows_waiting"] == 67
@@ -285,7 +283,7 @@ def test_a_missing_value_code_that_first_comes_in_small_updates_is_not_learned()
     with pytest.warns(TableWarning) as notes:  # noqa: PT031
         for row in range(300, 340):
             model.partial_fit(COILS[row : row + 1].assign(**{TARGET: -200}))
-    assert any("--na -200" in str(note.message) for note in notes)
+    assert any("na=[-200]" in str(note.message) for note in notes)
     assert_allclose(predicted(model), before, atol=0.1)
 
 
@@ -309,8 +307,6 @@ def test_a_class_that_lives_on_in_merged_rows_keeps_its_name():
     table = pd.DataFrame({"x": x + 9 * (np.arange(2400) < 60), "kind": np.where(x > 0, "high", "low")})
     table.loc[:59, "kind"] = "rare"
     model = TableModel("kind", method="budget", size=30, search_seconds=0).fit(table)
-    stream = model.stream_
-    stream.rows.keep(stream.rows.labels[: stream.rows.size, 0] != 0, Undo(), remember_ids=True)  # as if aged out
     model.partial_fit(pd.DataFrame({"x": [-25.0], "kind": ["rare"]})).forget([2400])
     assert model.predict(pd.DataFrame({"x": [9.0]}))["kind_predicted"].tolist() == ["rare"]
 

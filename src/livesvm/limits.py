@@ -4,6 +4,7 @@ MOST_ROWS = 20_000_000
 MOST_COLUMNS = 20_000
 MOST_CELLS = 200_000_000
 MOST_CLASSES = 100
+MOST_WAITING = 50_000  # rows with no result, by default: over a month at 1,000 a day
 
 # Files, measured after unpacking.
 MOST_LINE_CHARACTERS = 2_000_000

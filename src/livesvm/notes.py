@@ -1,11 +1,13 @@
 """What was dropped, set aside or reinterpreted, as data. Each interface words the way out in its own terms."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Interface = Literal["python", "command", "http"]
 
+ROUTINE = ("new_settings", "new_class", "column_used", "retest")  # nothing is amiss, so Python does not warn
 _MOST_LISTED = 5
 
 _TERMS: dict[Interface, dict[str, str]] = {
@@ -77,6 +79,13 @@ class TableWarning(UserWarning):
     @property
     def note(self) -> Note:
         return self.args[0]
+
+
+def warn_of(notes: list[Note], depth: int = 1) -> None:
+    """`depth` counts our own frames between the user's call and this one."""
+    for note in notes:
+        if note.kind not in ROUTINE:
+            warnings.warn(TableWarning(note), stacklevel=depth + 2)
 
 
 def listed(items: Sequence[Any], total: int | None = None) -> str:

@@ -6,7 +6,8 @@ import warnings
 import click
 
 from livesvm import __version__
-from livesvm.cli import deploying, exploring, models
+from livesvm.cli import changes, deploying, exploring, models
+from livesvm.notes import TableWarning
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -24,14 +25,15 @@ def app() -> None:
     """
 
 
-for _command in (*exploring.COMMANDS, *models.COMMANDS, *deploying.COMMANDS):
+for _command in (*exploring.COMMANDS, *models.COMMANDS, *changes.COMMANDS, *deploying.COMMANDS):
     app.add_command(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Results go to stdout. Progress, notes and errors go to stderr, an error as one line."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: click.echo(f"note: {message}", err=True)
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("always", TableWarning)
         try:
             app(arguments, prog_name="livesvm", standalone_mode=False)
         except click.exceptions.NoArgsIsHelpError as usage:
@@ -46,6 +48,10 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(str(error.args[0] if isinstance(error, KeyError) else error))
         except Exception as error:
             _fail(f"{type(error).__name__}: {error}")
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    click.echo(f"note: {message.note.text('command') if isinstance(message, TableWarning) else message}", err=True)
 
 
 def _fail(message: str, status: int = 1) -> None:

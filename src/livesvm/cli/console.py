@@ -1,46 +1,116 @@
-"""What commands print: progress, messages and short tables."""
+"""What commands print: progress, notes, messages and short tables."""
 
+import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event, Thread
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import click
 
+from livesvm.notes import ROUTINE, Note
+
 if TYPE_CHECKING:
     from livesvm.table.model import TableModel
-    from livesvm.table.schema import Schema
+
+_FIRST_LINE_SECONDS, _LINE_SECONDS = 3.0, 10.0  # of progress, where there is no terminal
+_MODEL_COMPANIONS = ("-journal", ".journal", ".lock", ".serving")  # SQLite's, and those of livesvm 0.1
 
 
 def say(message: str) -> None:
     click.echo(message, err=True)
 
 
+def say_routine_notes(notes: Iterable[Note]) -> None:
+    """The others have come as warnings."""
+    for note in notes:
+        if note.kind in ROUTINE:
+            say(f"note: {note.text('command')}")
+
+
+class _Status(logging.Handler):
+    """The stage of the work, which the library logs, and the rows done."""
+
+    def __init__(self, description: str) -> None:
+        super().__init__(logging.INFO)
+        self.text = self._description = description
+        self.rows = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno > logging.INFO:
+            say(record.getMessage())
+        else:
+            self.text = f"{self._description}: {record.getMessage()}"
+
+    def count(self, done: int, total: int) -> None:
+        self.text = self._description
+        self.rows = f", {done:,} of {total:,} rows"
+
+
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Takes the rows done and the rows in all, or 0 if that is unknown. It shows only on a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
+    """Takes the rows done and the rows in all. A terminal gets a bar, and a pipe a line now and then."""
+    status = _Status(description)
+    logger = logging.getLogger("livesvm")
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(status)
+    try:
+        with _bar(status) if sys.stderr.isatty() else _lines(status) as progress:
+            yield progress
+    finally:
+        logger.removeHandler(status)
+        logger.setLevel(level)
+
+
+@contextmanager
+def _bar(status: _Status) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
+    from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
-    columns = *Progress.get_default_columns()[:3], TimeElapsedColumn()
+    text = TextColumn("{task.fields[status].text}", markup=False)
+    columns = text, *Progress.get_default_columns()[1:3], TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+        task = bar.add_task("", total=None, status=status)
+
+        def progress(done: int, total: int) -> None:
+            status.count(done, total)
+            bar.update(task, completed=done, total=total)
+
+        yield progress
 
 
-def say_columns(schema: "Schema") -> None:
-    named = (each.name + f" ({each.kind})" * (each.kind != "number") for each in schema.features)
-    say(f"Features: {', '.join(named)}")
-    if schema.ignored:
-        say(f"Ignored: {', '.join(f'{name} ({reason})' for name, reason in schema.ignored.items())}")
+@contextmanager
+def _lines(status: _Status) -> Iterator[Callable[[int, int], None]]:
+    started = monotonic()
+    is_done = Event()
+
+    def report() -> None:
+        pause = _FIRST_LINE_SECONDS
+        while not is_done.wait(pause):
+            say(f"{status.text}{status.rows} ({monotonic() - started:.0f} s)")
+            pause = _LINE_SECONDS
+
+    reporter = Thread(target=report, daemon=True)
+    reporter.start()
+    try:
+        yield status.count
+    finally:
+        is_done.set()
+        reporter.join()
+
+
+def say_columns(kinds: dict[str, str], ignored: dict[str, str]) -> None:
+    say(f"Features: {', '.join(name + f' ({kind})' * (kind != 'number') for name, kind in kinds.items())}")
+    if ignored:
+        say(f"Ignored: {', '.join(f'{name} ({reason})' for name, reason in ignored.items())}")
 
 
 def say_choices(model: "TableModel") -> None:
-    say_columns(model.schema_)
+    say_columns(model.kinds_, model.ignored_)
     for name, settings in model.settings_.items():
         task = "classification" if name in model.classes_ else "regression"
         say(f"{name}: {task}, {settings.describe(name in model.classes_)}")
@@ -53,6 +123,11 @@ def aligned(rows: list[list[str]]) -> str:
     )
 
 
-def refuse_overwriting(output: Path | None, *inputs: Path) -> None:
-    if output is not None and output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
-        raise ValueError(f"{output} is also an input. Write to another file.")
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path], model: Path | None = None) -> None:
+    inputs = [*inputs, *filter(None, [model])]
+    companions = [Path(f"{model.resolve()}{suffix}") for suffix in _MODEL_COMPANIONS] if model else []
+    for output in filter(None, outputs):
+        if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+            raise ValueError(f"{output} is also an input. Write to another file.")
+        if output.resolve() in companions:
+            raise ValueError(f"{output} is a name that the model's file needs. Write to another file.")

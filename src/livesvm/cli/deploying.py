@@ -38,9 +38,10 @@ def export(model_path: Path, kind: str, output: Path, target: str | None) -> Non
       livesvm export --model mill.lsvm --format onnx --output mill.onnx
     """
     from livesvm.export import export
-    from livesvm.table.storage import load
+    from livesvm.table.shared import load
 
-    refuse_overwriting(output, model_path)
+    beside = [Path(f"{output}{suffix}") for suffix in (".range", ".json")] if kind == "libsvm" else []
+    refuse_overwriting([output, *beside], [], model_path)
     say(f"Wrote {', '.join(map(str, export(load(model_path), output, kind, target=target)))}.")
 
 

@@ -37,7 +37,7 @@ def replay(
     from livesvm import TableModel
     from livesvm.reading.files import read_table
 
-    refuse_overwriting(report, data)
+    refuse_overwriting([report], [data])
     table = read_table(data, encoding=encoding, decimal=decimal)
     _replay(TableModel(**parameters), table, data.name, start, report, as_json)
 
@@ -94,11 +94,11 @@ def cluster(data: Path, encoding: str, decimal: str | None, output: Path | None,
     from livesvm.reading.files import read_table
     from livesvm.table.clustering import cluster_table
 
-    refuse_overwriting(output, data)
+    refuse_overwriting([output], [data])
     with progress_bar("Clustering"):
         table = read_table(data, encoding=encoding, decimal=decimal)
-        added, schema = cluster_table(table, **parameters)
-    say_columns(schema)
+        added, kinds, ignored = cluster_table(table, **parameters)
+    say_columns(kinds, ignored)
     say(f"{added['cluster'].nunique()} clusters, the largest of {added['cluster'].value_counts().max()} rows.")
     write_csv([(table, added)], output)
 

@@ -1,7 +1,6 @@
-"""The commands that make, change and use a model file."""
+"""The commands that make and use a model file."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 
 from livesvm.cli import options
 from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices
+from livesvm.limits import MOST_WAITING
 
 
 @click.command()
@@ -16,6 +16,14 @@ from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choic
 @options.model
 @options.learning
 @click.option("--exportable", is_flag=True, help="Choose only among models that `livesvm export` can write.")
+@click.option(
+    "--most-waiting",
+    type=click.IntRange(1),
+    default=MOST_WAITING,
+    show_default=True,
+    metavar="N",
+    help="Rows that may wait for results. Beyond it the oldest are dropped.",
+)
 @click.option("--force", is_flag=True, help="Replace the model file if it exists.")
 def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force: bool, **parameters: Any) -> None:
     """Train a model on a table, choosing any settings that are not given.
@@ -26,13 +34,14 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
     """
     from livesvm import TableModel
     from livesvm.reading.files import read_table
-    from livesvm.table.storage import check_new_model, write_new_model
+    from livesvm.table.shared import check_new_model
 
-    refuse_overwriting(model_path, data)
+    refuse_overwriting([model_path], [data])
     check_new_model(model_path, force)
     with progress_bar("Fitting"):
-        model = TableModel(**parameters).fit(read_table(data, encoding=encoding, decimal=decimal))
-    write_new_model(model, model_path, force)
+        model = TableModel(**parameters).fit(read_table(data, encoding=encoding, decimal=decimal), source=data.name)
+        check_new_model(model_path, force)  # the fit took a while
+        model.save(model_path)
     say_choices(model)
     say(f"Saved {model_path}, from {model.last_update_.added} rows.")
 
@@ -41,28 +50,7 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
 @options.data
 @options.model
 @options.missing
-def update(data: Path, encoding: str, decimal: str | None, model_path: Path, na: list[str] | None) -> None:
-    """Learn new rows, and with ids, late or corrected labels.
-
-    \b
-    Example:
-      livesvm update lab_results.csv --model mill.lsvm
-    """
-    from livesvm.reading.files import read_table
-    from livesvm.table.storage import changing_model
-
-    table = read_table(data, encoding=encoding, decimal=decimal)
-    with progress_bar("Updating"), changing_model(model_path) as model:
-        _add_missing_codes(model, na)
-        counts = model.partial_fit(table).last_update_
-    skipped = f", {counts.aged_out} aged out and skipped" * (counts.aged_out > 0)
-    say(", ".join(f"{count} {name}" for name, count in counts._asdict().items() if name != "aged_out") + f"{skipped}.")
-
-
-@click.command()
-@options.data
-@options.model
-@options.missing
+@options.day_first
 @options.output
 @click.option(
     "--similar",
@@ -77,6 +65,7 @@ def predict(
     decimal: str | None,
     model_path: Path,
     na: list[str] | None,
+    day_first: bool | None,
     output: Path | None,
     similar: int,
 ) -> None:
@@ -88,38 +77,21 @@ def predict(
     """
     from livesvm.cli.output import write_csv
     from livesvm.reading.files import read_chunks
-    from livesvm.table.storage import load_table_model
+    from livesvm.table.shared import load_table_model
 
     def predicted(rows: Any) -> tuple[Any, Any]:
-        added = model.predict(rows, similar=similar)
+        added = model.predict(rows, similar=similar, na=na, day_first=day_first)
         if similar:
             added["similar_ids"] = ["; ".join(map(str, ids)) for ids in added["similar_ids"]]
         return rows, added
 
-    refuse_overwriting(output, model_path, data)
-    _add_missing_codes(model := load_table_model(model_path), na)
+    refuse_overwriting([output], [data], model_path)
+    model = load_table_model(model_path)
     pieces = map(predicted, read_chunks(data, encoding=encoding, decimal=decimal))
     if output is None:  # a bar would run into the rows
         return write_csv(pieces, output)
     with progress_bar("Predicting"):
         write_csv(pieces, output)
-
-
-@click.command()
-@click.argument("ids", nargs=-1, required=True, metavar="ID...")
-@options.model
-def forget(ids: tuple[str, ...], model_path: Path) -> None:
-    """Remove rows, as if they had never been seen.
-
-    \b
-    Example:
-      livesvm forget C0017 C0042 --model mill.lsvm
-    """
-    from livesvm.table.storage import changing_model
-
-    with changing_model(model_path) as model:
-        model.forget(ids)
-    say(f"Forgot {len(ids)} row{'s' * (len(ids) != 1)}.")
 
 
 @click.command()
@@ -132,15 +104,10 @@ def info(model_path: Path, as_json: bool) -> None:
     Example:
       livesvm info --model mill.lsvm
     """
-    from livesvm.table.storage import load_table_model
+    from livesvm.table.shared import load_table_model
 
     facts = load_table_model(model_path).info()
     click.echo(json.dumps(facts, indent=2) if as_json else _outline(facts))
-
-
-def _add_missing_codes(model: Any, codes: list[str] | None) -> None:
-    if codes is not None:
-        model.schema_ = replace(model.schema_, na=tuple(dict.fromkeys([*(model.schema_.na or ()), *codes])))
 
 
 def _outline(facts: dict[str, Any], indent: str = "") -> str:
@@ -154,4 +121,4 @@ def _outline(facts: dict[str, Any], indent: str = "") -> str:
     return "\n".join(lines)
 
 
-COMMANDS = [fit, update, predict, forget, info]
+COMMANDS = [fit, predict, info]

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from livesvm.table.methods import METHODS
+from livesvm.table.methods import METHODS, RETEST_RULES
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 _COLUMN: dict[str, Any] = {"metavar": "COL"}
@@ -19,34 +19,53 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _missing_codes(_: click.Context, __: click.Parameter, codes: tuple[str, ...]) -> list[str] | None:
-    return [code.strip() for code in codes if code.strip()] if codes else None
+    return [code.strip() for code in codes] or None
+
+
+def _key(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
+    return list(names) if len(names) > 1 else next(iter(names), None)
 
 
 model = click.option("--model", "model_path", type=FILE, required=True, help="The model file.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 output = click.option("--output", type=FILE, help="Write here rather than to stdout.")
 report = click.option("--report", type=FILE, help="Also write an offline HTML report.")
-data = _together(
-    click.argument("data", type=FILE),
+dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+ids = click.argument("ids", nargs=-1, metavar="[ID...]")
+time_range = _together(
+    click.option("--from", "start", metavar="TIME", help="The rows from this time on."),
+    click.option("--to", "end", metavar="TIME", help="The rows up to this time. A date alone counts its whole day."),
+)
+day_first = click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027.")
+retest = click.option("--retest", type=click.Choice(RETEST_RULES), help="Which of a row's several results counts.")
+reading = _together(
     click.option("--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or gb18030."),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file leaves it unclear."
     ),
 )
+data = _together(click.argument("data", type=FILE), reading)
 missing = click.option(
     "--na", multiple=True, metavar="TEXT", callback=_missing_codes, help="A cell that means missing, such as -200."
 )
 columns = _together(
-    click.option("--id", **_COLUMN, help="Names each row, so that labels can come late or be corrected."),
+    click.option(
+        "--id",
+        multiple=True,
+        **_COLUMN,
+        callback=_key,
+        help="Names each row, for late results. Repeat for a wider key.",
+    ),
     click.option("--ignore", multiple=True, **_COLUMN, help="Not an input. Ignore other lab results that come late."),
     click.option("--use", multiple=True, **_COLUMN, help="An input, though it looks like an id."),
     click.option("--categorical", multiple=True, **_COLUMN, help="Holds categories, though they look like numbers."),
     missing,
-    click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027."),
+    day_first,
 )
 learning = _together(
     click.option("--target", multiple=True, required=True, **_COLUMN, help="What to predict. May be repeated."),
     columns,
+    retest,
     click.option(
         "--task", type=click.Choice(["classification", "regression"]), help="By default, told from the target."
     ),
@@ -71,6 +90,6 @@ learning = _together(
         type=click.FloatRange(0),
         default=30,
         show_default=True,
-        help="The most to spend on settings.",
+        help="The most work to spend on settings, in seconds of a typical core.",
     ),
 )

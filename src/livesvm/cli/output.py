@@ -23,7 +23,7 @@ def write_csv(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]], output: Path 
     """Each piece is some input rows and the columns to add to them."""
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
         for number, (rows, added) in enumerate(pieces):
-            table = rows.drop(columns=added.columns, errors="ignore").join(added.round(12))
+            table = rows.drop(columns=added.columns, errors="ignore").join(added)
             if number == 0:
                 header = pd.DataFrame(columns=_as_text(pa.array(map(str, table.columns))).to_pylist())
                 file.write(header.to_csv(index=False, lineterminator="\n").encode())

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from livesvm._files import replacing
-from livesvm.export.portable import Inputs, Portable
+from livesvm.export.portable import Portable
+from livesvm.table.views import FittedTarget
 
 _KERNEL_NAMES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 
@@ -52,7 +53,7 @@ def _model_lines(part: Portable, labels: list[int]) -> Iterator[str]:
         yield " ".join([_spaced(coefs), *(f"{column + 1}:{value:.17g}" for column, value in entries)]) + " "
 
 
-def _range_lines(inputs: Inputs) -> Iterator[str]:
+def _range_lines(inputs: FittedTarget) -> Iterator[str]:
     """svm-scale maps each range onto [−1, 1], and leaves out a feature whose range is empty."""
     yield from ("x", "-1 1")
     ends = inputs.scale.restore(np.array([[-1.0], [1.0]])).T.tolist() + [[-1, 1]] * len(inputs.indicators)

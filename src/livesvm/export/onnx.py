@@ -10,9 +10,9 @@ from scipy import sparse
 
 from livesvm._extras import needs_extra
 from livesvm._files import replacing
-from livesvm.export.portable import Inputs, Portable
-from livesvm.table.design import CLIP, points_of
+from livesvm.export.portable import Portable
 from livesvm.table.model import TableModel
+from livesvm.table.views import FittedTarget
 
 with needs_extra("onnx"):
     import onnxruntime
@@ -68,12 +68,12 @@ def write_onnx(model: Any, parts: list[Portable], path: Path) -> list[Path]:
     return [path]
 
 
-def _encoded(add: _Graph, inputs: Inputs) -> str:
+def _encoded(add: _Graph, inputs: FittedTarget) -> str:
     pieces = []
     if inputs.numbers:
         numbers = add("Concat", *(add.input(name, TensorProto.FLOAT, 1) for name in inputs.numbers), axis=1)
         scaled = add("Mul", add("Sub", numbers, inputs.scale.shift), inputs.scale.factor)
-        pieces.append(add("Clip", add("Where", add("Equal", numbers, numbers), scaled, 0.0), -CLIP, CLIP))
+        pieces.append(add("Clip", add("Where", add("Equal", numbers, numbers), scaled, 0.0), -inputs.clip, inputs.clip))
     for name, category in inputs.indicators:
         keys: dict[str, Any] = {
             "keys_strings": [str(category)],
@@ -126,23 +126,27 @@ def _add_outputs(add: _Graph, part: Portable, decisions: str) -> None:
     add.output(f"{part.name}_decision", add("Mul", decisions, sign), TensorProto.DOUBLE, len(pairs))
 
 
+def _expected_inputs(cells: dict[str, np.ndarray], count: int, inputs: FittedTarget) -> np.ndarray:
+    numbers = np.array([cells[name] for name in inputs.numbers]).reshape(-1, count).T
+    indicators = [(cells[name] == str(category)) & (category is not None) for name, category in inputs.indicators]
+    return np.column_stack((inputs.scale.apply(numbers), *indicators))
+
+
 def _check(content: bytes, model: Any, parts: list[Portable]) -> None:
     """Run the file on a spread of the rows held, and compare with the model."""
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     if isinstance(model, TableModel):
-        rows = model.stream_.rows
-        values, feed = rows.values[: rows.size : 1 + rows.size // _CHECKED_ROWS], {}
-        for column, cells in zip(model.schema_.features, values.T, strict=True):
-            texts = np.array([*map(str, column.categories), ""], object)
-            feed[column.name] = (
-                texts[np.nan_to_num(cells, nan=-1).astype(int)]
-                if column.kind == "category"
-                else cells.astype(np.float32)
-            )
+        rows = model.rows()
+        rows = rows[:: 1 + len(rows) // _CHECKED_ROWS]
+        cells = {
+            name: rows[name].map(str).to_numpy(object) if kind == "category" else rows[name].to_numpy(np.float64)
+            for name, kind in model.kinds_.items()
+            if kind != "date"
+        }
+        encoded = {part.name: _expected_inputs(cells, len(rows), part.inputs) for part in parts if part.inputs}
+        with np.errstate(over="ignore"):
+            feed = {name: each if each.dtype == object else each.astype(np.float32) for name, each in cells.items()}
         feed = {each.name: feed[each.name][:, None] for each in session.get_inputs()}
-        layout = model.stream_.layout
-        scales = {part.name: part.inputs.scale for part in parts if part.inputs}
-        encoded = {name: points_of(values, scale, layout) for name, scale in scales.items()}
     else:
         X = model.held_rows()[0]
         X = X[:: 1 + X.shape[0] // _CHECKED_ROWS]

@@ -8,16 +8,8 @@ from sklearn.base import is_classifier, is_regressor
 
 from livesvm.estimators.exact import IncrementalSVM
 from livesvm.reading.names import require
-from livesvm.table.design import Scale
 from livesvm.table.model import TableModel
-
-
-class Inputs(NamedTuple):
-    """A table's features in order: the scaled numbers, then an indicator for each (column, category)."""
-
-    numbers: list[str]
-    scale: Scale
-    indicators: list[tuple[str, Any]]
+from livesvm.table.views import FittedTarget
 
 
 class Portable(NamedTuple):
@@ -28,7 +20,7 @@ class Portable(NamedTuple):
     coefs: np.ndarray
     intercepts: np.ndarray
     classes: list[Any] | None
-    inputs: Inputs | None
+    inputs: FittedTarget | None
     shift: float
     unit: float
 
@@ -48,30 +40,26 @@ class Portable(NamedTuple):
 def portables(model: Any, target: str | None) -> list[Portable]:
     if not isinstance(model, TableModel):
         return [_portable("y", model, None, None, 0.0, 1.0)]
-    stream, columns = model.stream_, model.schema_.features
-    if len(stream.layout.cycles):
-        name = columns[stream.layout.cycles[0, 0]].name
-        raise ValueError(f"The date column {name!r} cannot be exported. Fit again with --exportable.")
-    numbers = [columns[at].name for at in stream.layout.numbers]
-    indicators = [(columns[at].name, columns[at].categories[category]) for at, category in stream.layout.indicators]
-    if not (numbers or indicators):
-        raise ValueError("The model has no inputs that can be exported.")
-    parts, wanted = [], target and require(target, model.settings_)
-    for column, learner in zip(model.schema_.targets, stream.learners, strict=True):
-        if wanted in (None, column.name):
-            if learner.settings.lags:
-                raise ValueError(
-                    f"The model of {column.name!r} uses lags, which cannot be exported. Fit again with --exportable."
-                )
-            assert learner.scale is not None
-            inputs, names = Inputs(numbers, learner.scale, indicators), column.categories or None
-            parts.append(
-                _portable(column.name, learner.estimator, names, inputs, learner.label_shift, learner.label_unit)
-            )
+    fitted = model.fitted_targets()
+    parts = []
+    for name in [require(target, fitted)] if target else fitted:
+        each = fitted[name]
+        advice = "Fit again with --exportable."
+        if each.dates:
+            raise ValueError(f"The date column {each.dates[0]!r} cannot be exported. {advice}")
+        if each.lags:
+            raise ValueError(f"The model of {name!r} uses lags, which cannot be exported. {advice}")
+        if not (each.numbers or each.indicators):
+            raise ValueError("The model has no inputs that can be exported.")
+        if each.estimator is None:
+            raise ValueError(f"The model holds no labelled rows for {name!r}.")
+        parts.append(_portable(name, each.estimator, each.classes, each, each.shift, each.unit))
     return parts
 
 
-def _portable(name: str, estimator: Any, names: Any, inputs: Inputs | None, shift: float, unit: float) -> Portable:
+def _portable(
+    name: str, estimator: Any, names: Any, inputs: FittedTarget | None, shift: float, unit: float
+) -> Portable:
     if not isinstance(estimator, IncrementalSVM):
         advice = "Only the exact estimators and table models built on them can be. Fit again with --exportable."
         raise ValueError(f"A {type(estimator).__name__} cannot be exported. {advice}")

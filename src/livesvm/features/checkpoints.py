@@ -42,7 +42,7 @@ class Checkpoint:
             self._regular = start = regular
             self._measure(cells[:regular], numbers)
         tail = cells[start:]
-        found = start + ((tail < self._low) | (tail > self._high)).any(axis=1).nonzero()[0]
+        found = start + np.flatnonzero(((tail < self._low) | (tail > self._high)).any(axis=1))
         earlier = self._surprises[(self._surprises >= regular) & (self._surprises < start)]
         self._surprises = np.append(earlier, found)
         if len(self._surprises) == 0:

@@ -1,5 +1,8 @@
 """The records as a model takes them: codes and wild cells missing, spellings as categories, and retests combined."""
 
+from collections.abc import Callable
+from statistics import fmean
+
 import numpy as np
 
 from livesvm._growing import Growing
@@ -11,7 +14,7 @@ from livesvm.reading.batch import Batch
 from livesvm.records.records import Records
 from livesvm.records.spellings import pointed_to
 
-_COMBINE = {"mean": np.mean, "min": np.min, "max": np.max}
+_COMBINE: dict[str | None, Callable[[list[float]], float]] = {"mean": fmean, "min": min, "max": max}
 _MOST_FUTURE_ROWS = 200  # more than these after a gap are the series going on
 _LEAST_FUTURE_GAP = 180 * DAY
 _FUTURE_SPANS = 10  # of the series so far, for a time that is a plain number
@@ -40,15 +43,20 @@ class CleanRows:
             undo.attributes(self)
             self.review = Review.of(cells[:reviewed], records.schema, declared)
             start = 0
-        values = cells[start:].copy()
+        values = self.of_cells(cells[start:], records, declared)
         self._combine_tests(values, start, records, declared)
+        self._values.splice(start, values, undo)
+        return start
+
+    def of_cells(self, cells: np.ndarray, records: Records, declared: Declared) -> np.ndarray:
+        """For cells as the records hold them."""
+        values = cells.copy()
         for at in self._category_columns(records):
             spellings = records.spellings[at]
             values[:, at] = spellings.categories(values[:, at])
             if declared.na:
                 values[np.isin(values[:, at], spellings.known_categories(declared.na)), at] = np.nan
-        self._values.splice(start, self._without_codes(values, records, declared), undo)
-        return start
+        return self._without_codes(values, records, declared)
 
     def of_batch(self, batch: Batch, records: Records, declared: Declared) -> np.ndarray:
         """Rows to predict, cleaned by what the records have shown. A category that they lack is −1."""
@@ -87,7 +95,9 @@ def _rows_up_to_now(records: Records) -> int:
     times = records.fields["order"][:count]
     first = max(count - _MOST_FUTURE_ROWS, count // 2 + 1)
     spans = times[first - 1 : -1] - times[0]
-    least = np.maximum(spans, _LEAST_FUTURE_GAP) if records.schema.columns[time].kind == "date" else _FUTURE_SPANS * spans
+    least = (
+        np.maximum(spans, _LEAST_FUTURE_GAP) if records.schema.columns[time].kind == "date" else _FUTURE_SPANS * spans
+    )
     is_gap = (times[first:] - times[first - 1 : -1] > least) & (spans > 0)
     for position in first + is_gap.nonzero()[0]:
         if not records.fields["is_confirmed"][position:count].any():

@@ -76,6 +76,11 @@ class Review(NamedTuple):
         )
         return cls(len(cells), features, ignored, layout, codes, middles - reaches, middles + reaches)
 
+    def require_features(self) -> None:
+        if not self.features:
+            reasons = "".join(f" {name!r} is ignored ({reason})." for name, reason in self.ignored.items())
+            raise ValueError(f"No column is left to learn from.{reasons}")
+
     def is_wild(self, cells: np.ndarray) -> np.ndarray:
         return (cells < self.low) | (cells > self.high)
 

@@ -71,14 +71,23 @@ class Backtest(NamedTuple):
         return Intervals(np.abs(series.labels[rows] - outputs[:, 0]), level)
 
     def redone(
-        self, member: Member, series: Series, log: Log, options: Options, changes: tuple[int, int], start: int, undo: Undo
+        self,
+        member: Member,
+        series: Series,
+        log: Log,
+        options: Options,
+        changes: tuple[int, int],
+        start: int,
+        undo: Undo,
     ) -> "Backtest":
         """What was predicted in the span `changes` is void. `member` is fed the series, changed from `start` on."""
         has_classes = member.encoding.quoted_classes is not None
         rows, predicted_at, learned_at = _timetable(series, log, options, has_classes)
         outputs = self.outputs_of(series, log, rows)
         is_void = np.isnan(outputs[:, 0]) | (np.maximum(predicted_at, FIT) >= changes[0])
-        outputs[is_void] = _replay(member, series, log, options, rows[is_void], predicted_at[is_void], learned_at, start, undo)
+        outputs[is_void] = _replay(
+            member, series, log, options, rows[is_void], predicted_at[is_void], learned_at, start, undo
+        )
         order = series.keys[rows].argsort()
         first = min(changes[0], self.tainted[0]) if self.tainted[1] else changes[0]
         return Backtest(series.keys[rows][order], outputs[order], (first, changes[1]))
@@ -91,7 +100,9 @@ def is_sorted_by(labels: np.ndarray, has_classes: bool) -> bool:
     return abs(steps.sum()) > 0.9 * np.count_nonzero(steps)
 
 
-def _timetable(series: Series, log: Log, options: Options, has_classes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _timetable(
+    series: Series, log: Log, options: Options, has_classes: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows whose predictions matter and when each was made, and when each known row was learned.
 
     A time is a change's number. The fit is spread over the times from 0 to 1.
@@ -102,12 +113,19 @@ def _timetable(series: Series, log: Log, options: Options, has_classes: bool) ->
     _spread_fit(known[learned_at[known] == FIT], series, options, has_classes, predicted_at, learned_at)
     scored = known[~np.isnan(predicted_at[known])][-(Probabilities.ROWS if has_classes else Intervals.ROWS) :]
     waiting = (np.isnan(series.labels) & (log.added_in > FIT)).nonzero()[0]
-    rows = np.append(scored, waiting[waiting >= scored.min(initial=len(series.labels)) - _MOST_WAITING][-_MOST_WAITING:])
+    rows = np.append(
+        scored, waiting[waiting >= scored.min(initial=len(series.labels)) - _MOST_WAITING][-_MOST_WAITING:]
+    )
     return rows, predicted_at[rows], learned_at[known]
 
 
 def _spread_fit(
-    rows: np.ndarray, series: Series, options: Options, has_classes: bool, predicted_at: np.ndarray, learned_at: np.ndarray
+    rows: np.ndarray,
+    series: Series,
+    options: Options,
+    has_classes: bool,
+    predicted_at: np.ndarray,
+    learned_at: np.ndarray,
 ) -> None:
     """The fit's newest rows are predicted first, or a spread of them if the table is sorted by the target."""
     learned_at[rows] = -1.0

@@ -100,7 +100,9 @@ class Forecaster:
             self.member = self.new_member(settings, options)
             self.has_merged_history = False
             start = 0
-            _log.info("learning %s from %s rows", repr(self.name), f"{min(len(series.known), settings.reach or np.inf):,}")
+            _log.info(
+                "learning %s from %s rows", repr(self.name), f"{min(len(series.known), settings.reach or np.inf):,}"
+            )
         start = self.member.measure(series, step.layout, step.reviewed, start, undo)
         void_since = FIT if is_retuned else step.void_since
         if void_since is None or self.member.is_frozen:

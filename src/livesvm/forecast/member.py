@@ -99,7 +99,9 @@ class Member:
         sample = self._sample_of(known, reviewed)
         if start == 0 or sample != self._sample or len(known) == 0 or start <= known[sample.stop - 1]:
             has_classes = self._target is not None
-            self.encoding = Encoding.measured_on(series, known[sample], layout, self.settings.lags, self._delay, has_classes)
+            self.encoding = Encoding.measured_on(
+                series, known[sample], layout, self.settings.lags, self._delay, has_classes
+            )
             self._sample = sample
             start = 0
         if len(self._appearances) and self._appearances[-1, 0] >= start:
@@ -212,7 +214,7 @@ class Member:
         """Keep this encoding, but for categories and classes that are added to it."""
         self.encoding = encoding
         self.is_frozen = True
-        pairs = np.vstack((encoding.indicators.pairs, encoding.classes.pairs + [self._target or 0, 0]))
+        pairs = np.vstack((encoding.indicators.pairs, np.add(encoding.classes.pairs, [self._target or 0, 0])))
         self._appearances = np.column_stack((np.full(len(pairs), -1), pairs))
 
     def _has_same_form(self) -> bool:

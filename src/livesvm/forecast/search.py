@@ -148,7 +148,9 @@ class Search:
         count = min(len(known) // 2, _MOST_SCORED * options.batch) if options.ordered else len(known) // 2
         scored = known[-count:]
         gaps = options.delay + np.arange(count) % options.batch
-        steps = min(_ORDERED_STEPS, max(count // options.batch, _UNORDERED_STEPS)) if options.ordered else _UNORDERED_STEPS
+        steps = (
+            min(_ORDERED_STEPS, max(count // options.batch, _UNORDERED_STEPS)) if options.ordered else _UNORDERED_STEPS
+        )
         member.encoding = self._encoding(member.settings.lags, scored[0])
         hopeless = _HOPELESS * count * min(self._losses.values(), default=np.inf)
         self._work += min(len(known), member.settings.reach or len(known)) ** 2 * member.encoding.width * _ENTRY_WORK

@@ -41,7 +41,14 @@ class Trust:
         return self._aside.items
 
     def follow(
-        self, series: Series, is_confirmed: np.ndarray, layout: Layout, reviewed: int, ordered: bool, start: int, undo: Undo
+        self,
+        series: Series,
+        is_confirmed: np.ndarray,
+        layout: Layout,
+        reviewed: int,
+        ordered: bool,
+        start: int,
+        undo: Undo,
     ) -> tuple[int, np.ndarray]:
         """The series has changed from `start` on, which is 0 after a review of the first `reviewed` rows.
 

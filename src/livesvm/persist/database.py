@@ -95,5 +95,7 @@ def _connected(path: Path, patience: float) -> Iterator[sqlite3.Connection]:
         if number is None:
             raise ModelFileError(f"{path} is damaged ({cause}).") from cause
         if number == errno.EBUSY:
-            raise TimeoutError(number, f"Another program has kept it locked for {patience:g} seconds", str(path)) from cause
+            raise TimeoutError(
+                number, f"Another program has kept it locked for {patience:g} seconds", str(path)
+            ) from cause
         raise OSError(number, os.strerror(errno.EISDIR if path.is_dir() else number), str(path)) from cause

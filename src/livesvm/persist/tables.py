@@ -71,11 +71,13 @@ def read_rows(connection: sqlite3.Connection, fields: Fields, count: int) -> lis
         while rows := cursor.fetchmany(1 + _CELLS_A_BATCH // len(places)):
             for at, cells in zip(places, zip(*rows, strict=True), strict=True):
                 pieces[at] += cells if is_text[at] else [np.array(cells, np.float64)]
-    columns = [each if text else np.concatenate([np.empty(0), *each]) for each, text in zip(pieces, is_text, strict=True)]
+    columns = [
+        each if text else np.concatenate([np.empty(0), *each]) for each, text in zip(pieces, is_text, strict=True)
+    ]
     if any(len(each) != count for each in columns):
         raise ValueError(f"it has {len(columns[0])} rows where it should have {count}")
     claimed = columns.pop()
-    if (is_wrong := claimed != _checksums(columns)).any():
+    if (is_wrong := np.not_equal(claimed, _checksums(columns))).any():
         raise ValueError(f"row {columns[0][is_wrong.argmax()]:.0f} does not match its checksum")
     return columns
 

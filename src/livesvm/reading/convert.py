@@ -24,7 +24,9 @@ class Converted(NamedTuple):
     column: Column  # with what these cells have settled
 
 
-def convert(given: pd.Series, column: Column, marks: cells.Marks, na: Sequence[str], day_first: bool | None) -> Converted:
+def convert(
+    given: pd.Series, column: Column, marks: cells.Marks, na: Sequence[str], day_first: bool | None
+) -> Converted:
     """`day_first` is the user's word, which outranks what the column has settled."""
     if column.kind == "empty":
         column = replace(column, kind=kind_of(given, False, na))

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from livesvm import limits
+from livesvm.notes import Note, TableWarning
 from livesvm.reading import cells
 from livesvm.reading.extents import check_archive, check_loaded_sheet, is_archive
 from livesvm.reading.lines import check_lines, first_lines, open_file
@@ -50,7 +51,7 @@ def _read(path: Path, encoding: str, decimal: str | None, held_whole: bool) -> I
     rows = 0
     try:
         for chunk in _chunks(path, "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding, held_whole):
-            chunk.attrs["decimal"] = decimal or chunk.attrs.get("decimal")
+            chunk.attrs["decimal"] = decimal
             rows += len(chunk)
             if len(chunk):
                 yield chunk
@@ -153,9 +154,8 @@ def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
         is_note = len(rest) > 1 and not any(rest) and not any(map(str.isdigit, first[:1]))
         if not is_note and not (re.fullmatch(_TOTALS, first) and (body.iloc[:, 0] == body.iloc[-1, 0]).sum() == 1):
             break
-        warnings.warn(
-            f"The footer on {body.index.name} {body.index[-1]}, {first!r}, is skipped.", cells.TableWarning, 2
-        )
+        note = Note("footer", f"The footer on {body.index.name} {body.index[-1]}, {first!r}, is skipped.")
+        warnings.warn(TableWarning(note), stacklevel=2)
         body = body[:-1]
     return body
 
@@ -174,7 +174,7 @@ def _delimited(path: Path, encoding: str, sample: list[str], held_whole: bool) -
     used, width = _used(rows), max(map(len, rows))
     line_length = check_lines(path, encoding, columns=width, skip=skip, held_whole=held_whole)
     written = pd.Series([cell.strip() for row in rows for cell in row], dtype="string")
-    decimal = cells.decimal_mark(written) or ("." if separator == "," else None)
+    marks = {"decimal_shown": cells.decimal_mark(written), "decimal_usual": "." if separator == "," else None}
     with open_file(path, "rt", encoding=encoding) as file:
         chunks = pd.read_csv(
             file,
@@ -190,7 +190,7 @@ def _delimited(path: Path, encoding: str, sample: list[str], held_whole: bool) -
         )
         for chunk in chunks:
             chunk = _named(chunk.set_axis(pd.Index(chunk.index + skip + 1, name="line")), names, used)
-            chunk.attrs["decimal"] = decimal
+            chunk.attrs.update(marks)
             yield chunk
 
 
@@ -205,7 +205,10 @@ def _sheet(path: Path) -> Iterator[pd.DataFrame]:
     if sheet is not None:
         sheet = sheet.apply(cells.text).set_axis(pd.RangeIndex(1, len(sheet) + 1, name="row"))
         skip, names = _header(sheet[:_SAMPLE_LINES].to_numpy().tolist())
-        yield _named(sheet.iloc[skip:], names, np.flatnonzero((sheet.iloc[skip - any(names) :] != "").any()).tolist())
+        used = np.flatnonzero((sheet.iloc[skip - any(names) :] != "").any()).tolist()
+        table = _named(sheet.iloc[skip:], names, used)
+        table.attrs["typed"] = True
+        yield table
 
 
 def _first_table(path: Path) -> pd.DataFrame | None:

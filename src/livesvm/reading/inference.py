@@ -72,7 +72,7 @@ def _target(column: Column, table: pd.DataFrame, task: str | None, na: Sequence[
     if types.is_bool_dtype(given):
         return replace(column, kind="flag", truth=("False", "True"))
     if column.kind == "text":
-        found = {cells.folded(each) for each in cells.text(given, na).unique()[: _SAMPLE]} - {""}
+        found = {cells.folded(each) for each in cells.text(given, na).unique()[:_SAMPLE]} - {""}
         return replace(column, truth=next((pair for pair in _TRUTH_PAIRS if found <= set(pair)), None))
     if column.kind == "code" or task == "classification":
         return replace(column, kind="code")

@@ -1,7 +1,7 @@
 """A DataFrame, or a list of dicts, with its columns found by the names that a model knows."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from livesvm.limits import check_size
 from livesvm.reading.cells import Marks
 from livesvm.reading.names import find, tidy_names, with_tidy_names
 
-Table = pd.DataFrame | Sequence[dict[str, Any]]
+Table: TypeAlias = pd.DataFrame | Sequence[dict[str, Any]]
 
 _FEW_ROWS = 20  # up to here, Python's lists are quicker than pandas
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from livesvm._undo import Undo
 from livesvm.notes import Note, counted, listed
-from livesvm.records.plain import as_lists, from_lists, from_plain, plain_fields, to_plain
+from livesvm.records.plain import as_lists, from_lists, from_plain, to_plain
 from livesvm.records.records import NO_KEYS, UNMATCHED, Records, Rows
 
 _KEPT_SHARE = 0.9  # of the most waiting rows, so that not every update drops one
@@ -93,7 +93,9 @@ class Edit:
         differs[:, records.schema.input_count :] &= ~was_empty[:, records.schema.input_count :]
         is_changed = differs.any(axis=1) | (before["is_confirmed"] != after["is_confirmed"])
         if old.tests or records.tests:
-            is_changed |= np.array([old.tests.get(key) != records.tests.get(key) for key in before["key"].tolist()], bool)
+            is_changed |= np.array(
+                [old.tests.get(key) != records.tests.get(key) for key in before["key"].tolist()], bool
+            )
         is_revised[~is_revised] = is_changed
         if is_revised.any():
             self.revised = np.append(self.revised, fields["key"][is_revised])

@@ -35,7 +35,16 @@ class Change:
         return facts | {"counts": dict(self.counts), "undoes": self.undoes}
 
     def saved(self) -> tuple[Any, ...]:
-        return self.number, self.token, self.at, self.kind, self.source, json.dumps(self.counts), self.undoes, self.before
+        return (
+            self.number,
+            self.token,
+            self.at,
+            self.kind,
+            self.source,
+            json.dumps(self.counts),
+            self.undoes,
+            self.before,
+        )
 
     @classmethod
     def from_saved(cls, saved: tuple[Any, ...]) -> "Change":

@@ -30,7 +30,7 @@ class Matcher:
         self._batch = batch
         self._cells = cells
         schema = batch.schema
-        self.dates = sorted({*schema.of_kind("date"), schema.time} - {None})  # type: ignore[type-var]
+        self.dates = [at for at, column in enumerate(schema.columns) if column.kind == "date" or at == schema.time]
         self._stamp = schema.time if schema.time is not None else next(iter(self.dates), None)
         self._required = [at for at in range(schema.input_count) if schema.columns[at].is_required]
         # Lab results have dates too, so dates are not what makes a line a row.
@@ -133,5 +133,5 @@ class Matcher:
         if row >= 0 and self._records.fields["order"][row] == UNMATCHED:
             return False
         differences = np.abs(self._cells[line, self.telling] - self._cells_of(row)[self.telling])
-        compared = np.count_nonzero(~np.isnan(differences))
+        compared = int(np.count_nonzero(~np.isnan(differences)))
         return bool(np.count_nonzero(differences > 0) >= max(min(_FEWEST_DIFFERENCES, compared), 1))

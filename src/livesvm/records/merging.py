@@ -12,7 +12,6 @@ from livesvm.records.matching import Match, Matcher
 from livesvm.records.records import UNMATCHED, Records, Rows, Tests, order_of
 from livesvm.records.spellings import pointed_to
 
-RETEST_RULES = ("last", "mean", "min", "max")
 _FEWEST_REPLACED = 3  # inputs, before a correction of most of them is worth a note
 
 
@@ -67,7 +66,7 @@ class Merger:
         records = self._records
         match = self._matcher.match()
         if self._matcher.dates:
-            self._cells[np.ix_(match.is_lab, self._matcher.dates)] = np.nan
+            self._cells[np.flatnonzero(match.is_lab)[:, None], self._matcher.dates] = np.nan
         lines, results = self._first_lines(match)
         rows = match.rows[lines]
         is_held = rows >= 0
@@ -161,7 +160,9 @@ class Merger:
                 values = [value for value in given[:, target].tolist() if value == value]
                 if column.is_category or not values:
                     continue
-                before = tests.pop(target, None) or tuple(each for each in [float(old[at, inputs + target])] if each == each)
+                before = tests.pop(target, None) or tuple(
+                    each for each in [float(old[at, inputs + target])] if each == each
+                )
                 # A result that is already held is the same test, sent again.
                 after = (*before, *(Counter(values) - Counter(before)).elements()) if keeps_all else (values[-1],)
                 fields["cells"][at, inputs + target] = after[-1]
@@ -185,14 +186,20 @@ class Merger:
         stamp_results(fields, self._inputs, self._change)
         fields["order"] = order_of(fields, had_inputs | is_added, self._batch.schema)
 
-    def _note_doubtful_ids(self, lines: np.ndarray, match: Match, is_unmatched: np.ndarray, overwrites: np.ndarray) -> None:
+    def _note_doubtful_ids(
+        self, lines: np.ndarray, match: Match, is_unmatched: np.ndarray, overwrites: np.ndarray
+    ) -> None:
         self._note("unmatched_result", "No row has the id yet, so the result waits for it", lines[is_unmatched])
         finding = "The id is in use, with another time and other inputs, so a new row is added"
         self._note("reused_id", finding, lines[match.is_reused[lines]])
         telling = self._matcher.telling
         replaced = overwrites[:, telling].sum(axis=1) >= max(len(telling) // 2 + 1, _FEWEST_REPLACED)
-        self._note("replaced_inputs", "Most inputs of a held row are replaced, and it keeps its results", lines[replaced])
+        self._note(
+            "replaced_inputs", "Most inputs of a held row are replaced, and it keeps its results", lines[replaced]
+        )
 
     def _note(self, kind: str, finding: str, lines: np.ndarray | list[int]) -> None:
         if len(lines) and (ids := list(dict.fromkeys(self._ids(np.asarray(lines)) or ()))):
-            self._notes.append(Note(kind, f"{finding}, for {counted(len(ids), 'id')}: {listed(ids)}.", None, tuple(ids)))
+            self._notes.append(
+                Note(kind, f"{finding}, for {counted(len(ids), 'id')}: {listed(ids)}.", None, tuple(ids))
+            )

@@ -1,13 +1,14 @@
 """Rows as columns of numbers and text, which mean the same in any process."""
 
 import json
+from math import isfinite
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from livesvm.reading.schema import Column, Schema
-from livesvm.records.records import UNMATCHED, order_of, Records, Rows
+from livesvm.records.records import UNMATCHED, Records, Rows, order_of
 from livesvm.records.spellings import Spellings, pointed_to
 
 Cells = np.ndarray | list[str | None]  # floats with NaN, or text with None
@@ -38,7 +39,9 @@ def to_plain(rows: Rows, records: Records) -> list[Cells]:
         columns.append(records.spellings[at].texts(cells) if column.is_category else cells)
     for target, column in enumerate(schema.targets):
         predicted = fields["predicted"][:, target]
-        columns.append(records.spellings[schema.input_count + target].names(predicted) if column.is_category else predicted)
+        columns.append(
+            records.spellings[schema.input_count + target].names(predicted) if column.is_category else predicted
+        )
         columns += [fields[name][:, target] for name in ("margin", "result_in", "result_at")]
     columns += [fields["added_in"], fields["added_at"], fields["order"] != UNMATCHED, fields["is_confirmed"]]
     if not rows.tests:
@@ -76,7 +79,7 @@ def from_plain(columns: list[Cells], records: Records) -> Rows:
 def as_lists(columns: list[Cells]) -> list[list[Any]]:
     """For JSON, which has no NaN or infinity: both become None."""
     return [
-        cells if isinstance(cells, list) else np.where(np.isfinite(cells), cells.astype(object), None).tolist()
+        cells if isinstance(cells, list) else [each if isfinite(each) else None for each in cells.tolist()]
         for cells in columns
     ]
 

@@ -108,7 +108,7 @@ class Records:
         return Rows(fields, ids, tests)
 
     def replace(self, gone: np.ndarray, new: Rows, undo: Undo) -> tuple[Rows, int]:
-        """Take out the rows with the keys `gone`, and put in `new`. Returns the former, and the first position moved."""
+        """Take out the rows with the keys `gone`, and put in `new`. Returns those, and the first position moved."""
         undo.attributes(self)
         positions = self.positions(gone)
         old = self.take(positions)

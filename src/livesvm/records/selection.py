@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from livesvm._digest import row_digests
+from livesvm.notes import Note, counted, listed
 from livesvm.reading import cells
 from livesvm.reading.batch import Batch
 from livesvm.reading.schema import joined_id
@@ -22,6 +23,11 @@ class Selection(NamedTuple):
     positions: np.ndarray
     aged_out: frozenset[str] = frozenset()  # ids that are all that is left of their rows
     unknown: tuple[Any, ...] = ()  # ids in a table that name no row
+
+    @property
+    def notes(self) -> list[Note]:
+        finding = f"The table lists {counted(len(self.unknown), 'row')} that the model does not hold"
+        return [Note("unknown_id", f"{finding}: {listed(self.unknown)}.", None, self.unknown)] if self.unknown else []
 
 
 def by_ids(records: Records, ids: Any) -> Selection:

@@ -13,17 +13,18 @@ from livesvm.table.replay import TableReplay, TargetReplay
 
 def write_report(result: TableReplay, source: str, path: Path) -> None:
     model = result.model
+    fitted = model.fitted_targets()
     sections = [
         {
             "name": name,
             "verdict": verdict(target, model.level),
             "is_beaten": target.winner != "model",
-            "settings": learner.settings.describe(bool(target.classes)),
+            "settings": model.settings_[name].describe(bool(target.classes)),
             "scores": score_rows(target),
             "confusion": _confusion(target) if target.classes else None,
-            "charts": list(charts(target, learner.estimator, model.level)),
+            "charts": list(charts(target, fitted[name].estimator, model.level)),
         }
-        for (name, target), learner in zip(result.targets.items(), model.stream_.learners, strict=True)
+        for name, target in result.targets.items()
     ]
     template = Environment(loader=PackageLoader("livesvm.report", ""), autoescape=True).get_template("report.html")
     page = template.render(source=source, result=result, sections=sections, baselines=BASELINES, model=model)

@@ -1,11 +1,12 @@
 """A prediction service over a table model. It needs the `serve` extra."""
 
+import warnings
 from ipaddress import ip_address
 from pathlib import Path
 
 from livesvm._extras import needs_extra
 from livesvm.limits import MOST_SHUTDOWN_SECONDS
-from livesvm.table.storage import serving_model
+from livesvm.notes import TableWarning
 
 with needs_extra("serve"):
     import uvicorn
@@ -18,8 +19,8 @@ def serve(model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: st
     """Run until interrupted. On an address other than loopback, a token is required."""
     if not (is_local := _is_loopback(host)) and not token:
         raise ValueError(f"{host!r} can be reached from other machines, so it needs a token. Set LIVESVM_TOKEN.")
-    with serving_model(model_path) as model:
-        app = create_app(Service(model, model_path), token, own_host=host if is_local else None)
+    app = create_app(Service(model_path), token, own_host=host if is_local else None)
+    with warnings.catch_warnings(action="ignore", category=TableWarning):  # the answers carry the notes
         # One process holds the model. Unless told so, uvicorn takes the number from WEB_CONCURRENCY.
         uvicorn.run(
             app, host=host, port=port, access_log=False, workers=1, timeout_graceful_shutdown=MOST_SHUTDOWN_SECONDS

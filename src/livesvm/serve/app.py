@@ -1,18 +1,19 @@
 """The routes."""
 
 import json
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from math import isfinite
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, Response
+from fastapi import Depends, FastAPI, Query, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Histogram, generate_latest
 
 from livesvm import __version__
-from livesvm.serve.bodies import BoundedRoute, Ids, Rows
+from livesvm.limits import MOST_REQUEST_ROWS
+from livesvm.persist import ModelFileError
+from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Rows, Undoing
 from livesvm.serve.guard import Guard
 from livesvm.serve.refusals import documented, refusal, refuse_invalid_body
 from livesvm.serve.service import Service
@@ -27,20 +28,13 @@ _GAUGES = {
 
 
 def create_app(service: Service, token: str | None, own_host: str | None) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        service.close()
-
     documented_token = [Depends(HTTPBearer(auto_error=False))] if token else []  # `Guard` enforces it
-    app = FastAPI(
-        title="livesvm", version=__version__, lifespan=lifespan, dependencies=documented_token, redoc_url=None
-    )
+    app = FastAPI(title="livesvm", version=__version__, dependencies=documented_token, redoc_url=None)
     app.router.route_class = BoundedRoute
     app.add_middleware(Guard, token=token, own_host=own_host)
     app.exception_handler(RequestValidationError)(refuse_invalid_body)
     host_refusals = documented(400) if own_host else {}
-    get_refusals = host_refusals | (documented(401) if token else {})
+    get_refusals = host_refusals | documented(503) | (documented(401) if token else {})
     post_refusals = get_refusals | documented(413, 415, 422)
     change_refusals = post_refusals | documented(404, 507)
     registry = CollectorRegistry()
@@ -51,32 +45,66 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
         name: Gauge(f"livesvm_{name}", meaning, ["target"], registry=registry) for name, meaning in _GAUGES.items()
     }
 
-    def answer(route: str, work: Callable[[], Any]) -> Response:
+    def answer(route: str, work: Callable[[], Any], is_change: bool = False) -> Response:
         try:
             with latency.labels(route).time():
                 return _json(work())
         except KeyError as error:
             return refusal(404, str(error.args[0]))
+        except ModelFileError as error:
+            return refusal(503, str(error))
         except (ValueError, OverflowError) as error:
             return refusal(422, str(error))
         except OSError as error:
-            cause = error.strerror or "journal error"
-            return refusal(507, f"The change could not be stored, and was not made: {cause}.")
+            if is_change and not isinstance(error, FileNotFoundError | TimeoutError):
+                return refusal(507, f"The change could not be stored, and was not made: {error.strerror}.")
+            return refusal(503, f"The model's file cannot be used: {error.strerror}.")
 
     @app.post("/predict", responses=post_refusals)
     def predict(body: Rows) -> Response:
         """A prediction for each row. Nothing is stored."""
-        return answer("predict", lambda: {"rows": [_finite(row) for row in service.predict(body.rows)]})
+        return answer("predict", lambda: _finite(service.predict(body.rows)))
 
     @app.post("/learn", responses=change_refusals)
-    def learn(body: Rows) -> Response:
-        """New rows, late labels or corrections. The answer comes once they are on disk."""
-        return answer("learn", lambda: service.learn(body.rows))
+    @app.post("/update", responses=change_refusals)
+    def learn(body: Learning) -> Response:
+        """New rows, late results or corrections. The answer comes once they are on disk."""
+        reading: dict[str, Any] = {"na": body.na, "retest": body.retest, "day_first": body.day_first}
+        return answer("learn", lambda: service.learn(body.rows, body.dry_run, **reading), is_change=True)
 
     @app.post("/forget", responses=change_refusals)
-    def forget(body: Ids) -> Response:
-        """Remove rows from the model, its file and its journal."""
-        return answer("forget", lambda: {"forgotten": service.forget(list(body.ids))})
+    def forget(body: Forgetting) -> Response:
+        """Remove rows from the model and its file, for good."""
+        picking: dict[str, Any] = {"start": body.start, "end": body.end, "file": body.rows}
+        return answer("forget", lambda: service.forget(body.ids, body.dry_run, **picking), is_change=True)
+
+    @app.post("/confirm", responses=change_refusals)
+    def confirm(body: Ids) -> Response:
+        """Vouch for rows whose result or time was set aside."""
+        return answer("confirm", lambda: service.confirm(body.ids), is_change=True)
+
+    @app.post("/undo", responses=change_refusals)
+    def undo(body: Undoing) -> Response:
+        """Take back the last changes that still stand."""
+        return answer("undo", lambda: service.undo(body.count, body.dry_run), is_change=True)
+
+    @app.get("/history", responses=get_refusals)
+    def history() -> Response:
+        return answer("history", service.history)
+
+    @app.get("/rows", responses=get_refusals | documented(404, 422))
+    def rows(
+        ids: Annotated[list[str] | None, Query(alias="id")] = None,
+        start: Annotated[str | None, Query(alias="from")] = None,
+        end: Annotated[str | None, Query(alias="to")] = None,
+        waiting: bool = False,
+        details: bool = False,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        limit: Annotated[int, Query(ge=1, le=MOST_REQUEST_ROWS)] = MOST_REQUEST_ROWS,
+    ) -> Response:
+        """The rows held, as they were given, a page at a time."""
+        picking: dict[str, Any] = {"start": start, "end": end, "waiting": waiting, "details": details}
+        return answer("rows", lambda: _finite(service.rows(ids, offset, limit, **picking)))
 
     @app.get("/info", responses=get_refusals)
     def info() -> Response:
@@ -88,7 +116,9 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
 
     @app.get("/metrics", response_class=Response, responses=get_refusals)
     def metrics() -> Response:
-        facts = service.info()
+        if (response := answer("info", service.info)).status_code != 200:
+            return response
+        facts = json.loads(bytes(response.body))
         rows_held.set(facts["rows_held"])
         for target, figures in facts["targets"].items():
             for name in (name for name in gauges if figures.get(name) is not None):
@@ -98,10 +128,14 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
     return app
 
 
-def _finite(row: dict[str, Any]) -> dict[str, Any]:
+def _finite(answer: dict[str, Any]) -> dict[str, Any]:
     """JSON has no infinity, which is an interval's width until some predictions have been checked."""
-    return {name: None if isinstance(value, float) and not isfinite(value) else value for name, value in row.items()}
+
+    def finite(value: Any) -> Any:
+        return None if isinstance(value, float) and not isfinite(value) else value
+
+    return answer | {"rows": [{name: finite(value) for name, value in row.items()} for row in answer["rows"]]}
 
 
 def _json(content: Any) -> Response:
-    return Response(json.dumps(content), media_type="application/json")
+    return Response(json.dumps(content, default=str), media_type="application/json")  # `str` spells a time

@@ -6,17 +6,29 @@ An app's routes take part once its `router.route_class` is `BoundedRoute`. They 
 
 import json
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, BeforeValidator, Field, GetPydanticSchema, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError, core_schema
 
 from livesvm.limits import MOST_CELL_CHARACTERS, MOST_COLUMNS, MOST_REQUEST_CELLS, MOST_REQUEST_ROWS
 
+_MOST_CODES = 100
 _ENVELOPE = 100  # arrays and objects that a body may have besides its rows
 _MOST_CONTAINERS = MOST_REQUEST_ROWS + _ENVELOPE
 
@@ -64,6 +76,40 @@ class Rows(BaseModel):
 
 class Ids(BaseModel):
     ids: IdList
+
+
+class _Change(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt "dry_run" must not make the change
+
+    dry_run: StrictBool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_entries(cls, body: Any) -> Any:
+        """Each unknown entry would be an error of its own, and each error costs memory."""
+        if isinstance(body, dict) and len(body) > _ENVELOPE:
+            raise PydanticCustomError("size", "The body has entries that are not known.")
+        return body
+
+
+class Learning(_Change):
+    rows: RowList
+    na: Annotated[list[_Text | StrictInt | StrictFloat], Field(max_length=_MOST_CODES, fail_fast=True)] | None = None
+    retest: Literal["last", "mean", "min", "max"] | None = None
+    day_first: StrictBool | None = None
+
+
+class Forgetting(_Change):
+    """By ids, by a range of time, or by rows as they were sent."""
+
+    ids: IdList | None = None
+    start: _Text | StrictInt | StrictFloat | None = Field(None, alias="from")
+    end: _Text | StrictInt | StrictFloat | None = Field(None, alias="to")
+    rows: RowList | None = None
+
+
+class Undoing(_Change):
+    count: Annotated[StrictInt, Field(ge=1)] = 1
 
 
 class BoundedRoute(APIRoute):

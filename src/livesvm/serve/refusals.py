@@ -18,6 +18,7 @@ _MEANINGS = {
     413: "The body is too large",
     415: "The content type is not JSON",
     422: "The body or its rows cannot be used",
+    503: "The model's file is busy, missing or damaged",
     507: "The change could not be stored, and was not made",
 }
 

@@ -1,63 +1,63 @@
-"""One model behind a lock. A change returns only once it would survive a crash."""
+"""What the routes do, in plain types. A change returns only once it would survive a crash."""
 
-import logging
 from pathlib import Path
-from threading import Lock
-from time import monotonic
 from typing import Any
 
-import pandas as pd
+from livesvm.notes import Note
+from livesvm.table.shared import SharedModel
 
-from livesvm._undo import Undo
-from livesvm.table.journal import Journal, Records
-from livesvm.table.model import TableModel
+Records = list[dict[str, Any]]
+Answer = dict[str, Any]
 
-_SECONDS_TO_REPLAY = 2.0  # of learning, after which the journal is folded into the model file
+_PATIENCE = 60.0  # seconds that a request waits for a command that is changing the file
 
 
 class Service:
-    def __init__(self, model: TableModel, path: Path) -> None:
-        self._model, self._path, self._journal, self._lock = model, path, Journal(path), Lock()
-        self._unsaved_seconds = 0.0
-        model.warm_up()
+    """It answers from the file that is at `path` now, whoever has changed or replaced it."""
 
-    def predict(self, records: Records) -> Records:
-        with self._lock:
-            return self._model.predict_records(records)
+    def __init__(self, path: Path) -> None:
+        self._shared = SharedModel(path, _PATIENCE)
+        with self._shared.reading() as model:
+            model.warm_up()
 
-    def learn(self, records: Records) -> dict[str, int]:
-        features = set(self._model.features_)
-        if len({features.isdisjoint(record) for record in records}) > 1:
-            raise ValueError("Send rows that have inputs and rows that have only labels in separate requests.")
-        with self._lock:
-            started = monotonic()
-            with Undo():  # a change that cannot be recorded is taken back
-                self._model.partial_fit(pd.DataFrame(records, dtype=object))
-                self._journal.append(self._model.checkpoint_, records)
-            self._unsaved_seconds += monotonic() - started
-            if self._unsaved_seconds > _SECONDS_TO_REPLAY:
-                try:
-                    self._save()
-                except OSError as error:  # the rows are safe in the journal
-                    logging.getLogger("livesvm").warning("The model file could not be written: %s", error)
-            return self._model.last_update_._asdict()
+    def predict(self, records: Records) -> Answer:
+        notes: list[Note] = []
+        with self._shared.reading() as model:
+            return {"rows": model.predict_records(records, notes)} | _noted(notes)
 
-    def forget(self, ids: list[int | str]) -> int:
-        """Saved at once, so that the rows' values leave the file and the journal."""
-        with self._lock, Undo():
-            self._model.forget(ids)
-            self._save()
-        return len(ids)
+    def learn(self, records: Records, dry_run: bool = False, **reading: Any) -> Answer:
+        with self._shared.changing(dry_run) as model:
+            counts, notes = model.update(records, source="HTTP", **reading)
+        return counts._asdict() | _noted(notes)
 
-    def info(self) -> dict[str, Any]:
-        with self._lock:
-            return self._model.info()
+    def forget(self, ids: list[int | str] | None, dry_run: bool = False, **picking: Any) -> Answer:
+        with self._shared.changing(dry_run) as model:
+            gone, notes = model.erase(ids, dry_run=dry_run, **picking)
+        return {"forgotten": len(gone)} | ({"ids": gone} if dry_run else {}) | (_noted(notes) if notes else {})
 
-    def close(self) -> None:
-        with self._lock:
-            if self._unsaved_seconds:
-                self._save()
+    def confirm(self, ids: list[int | str]) -> Answer:
+        with self._shared.changing() as model:
+            return model.confirm(ids).history()[-1]["counts"] | _noted(model.notes_)
 
-    def _save(self) -> None:
-        self._model.write_checkpoint(self._path)
-        self._unsaved_seconds = 0.0
+    def undo(self, count: int, dry_run: bool = False) -> Answer:
+        with self._shared.changing(dry_run) as model:
+            return {"undone": model.take_back(count)} | _noted(model.notes_)
+
+    def history(self) -> Answer:
+        with self._shared.reading() as model:
+            return {"changes": model.history()}
+
+    def rows(self, ids: list[str] | None, offset: int, limit: int, **picking: Any) -> Answer:
+        with self._shared.reading() as model:
+            table = model.rows(ids, **picking)
+        page = table[offset : offset + limit]
+        answer = {"total": len(table), "rows": page.astype(object).where(page.notna(), None).to_dict("records")}
+        return answer | ({} if page.index.name is None else {"ids": page.index.tolist()})
+
+    def info(self) -> Answer:
+        with self._shared.reading() as model:
+            return model.info()
+
+
+def _noted(notes: list[Note]) -> Answer:
+    return {"notes": [note.plain("http") for note in notes]}

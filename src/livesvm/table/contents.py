@@ -31,9 +31,13 @@ def part_of(state: State, name: str) -> bytes | str:
     records, forecasters = state.records, state.derived.forecasters
     match name:
         case "header":
-            return json.dumps({"lineage": state.lineage, "aged_out": sorted(records.aged_out)} | state.declarations.plain())
+            return json.dumps(
+                {"lineage": state.lineage, "aged_out": sorted(records.aged_out)} | state.declarations.plain()
+            )
         case "totals":
-            return json.dumps({"rows": len(records.fields), "next_key": records.next_key, "last_update": state.last_update})
+            return json.dumps(
+                {"rows": len(records.fields), "next_key": records.next_key, "last_update": state.last_update}
+            )
         case "tuning":
             return _compressed(pack([caches.tuning_tree(each, records) for each in forecasters]))
     return _compressed(pack([caches.member_trees(each, records) for each in forecasters]))
@@ -47,7 +51,9 @@ def rows_of(records: Records, keys: np.ndarray | None = None) -> list[Any]:
 
 def of_state(state: State) -> Contents:
     changes = [change.saved() for change in state.history.changes]
-    return {"format": FORMAT, "rows": rows_of(state.records), "changes": changes} | {name: part_of(state, name) for name in PARTS}
+    return {"format": FORMAT, "rows": rows_of(state.records), "changes": changes} | {
+        name: part_of(state, name) for name in PARTS
+    }
 
 
 def of_file(connection: sqlite3.Connection, path: Path) -> Contents:

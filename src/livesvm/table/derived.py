@@ -27,7 +27,8 @@ class Derived:
         self.options = options_of(parameters)
         self.clean = CleanRows(len(schema.columns))
         self.forecasters = [
-            Forecaster(column.name, at, column.is_category) for at, column in enumerate(schema.targets, schema.input_count)
+            Forecaster(column.name, at, column.is_category)
+            for at, column in enumerate(schema.targets, schema.input_count)
         ]
         self._novelty: tuple[Review, Novelty] | None = None
 
@@ -43,7 +44,9 @@ class Derived:
             self._novelty = review, Novelty.of(self.clean.values[: review.rows], review.layout)
         return self._novelty[1]
 
-    def follow(self, edit: Edit, number: int, parameters: Parameters | None, must_erase: bool, undo: Undo) -> list[Note]:
+    def follow(
+        self, edit: Edit, number: int, parameters: Parameters | None, must_erase: bool, undo: Undo
+    ) -> list[Note]:
         """`parameters` are given if they or the schema have changed."""
         undo.attributes(self)
         records = self._records
@@ -64,7 +67,9 @@ class Derived:
         notes = findings.about_inputs(records, self.clean, before, touched, rows_before)
         if number == FIT:
             self._require_something_to_learn()
-        step = Step(number, start, self.review.layout, self.review.rows, self.options, void_since, has_new_options, must_erase)
+        step = Step(
+            number, start, self.review.layout, self.review.rows, self.options, void_since, has_new_options, must_erase
+        )
         added = edit.added if number > FIT else NO_KEYS
         for target in range(len(self.forecasters)):
             notes += self._follow_target(target, step, edit, touched, added[added < len(self.clean.values)], undo)
@@ -92,12 +97,14 @@ class Derived:
 
     def log(self, target: int) -> Log:
         fields = self._records.fields[: len(self.clean.values)]
-        by_target = (fields[name][:, target] for name in ("result_in", "predicted", "margin"))
-        return Log(fields["added_in"], *by_target, fields["is_confirmed"], self._records.positions)  # type: ignore[call-arg]
+        result_in, predicted, margins = (fields[name][:, target] for name in ("result_in", "predicted", "margin"))
+        return Log(fields["added_in"], result_in, predicted, margins, fields["is_confirmed"], self._records.positions)
 
     def _series(self, target: int) -> Series:
         values = self.clean.values
-        return Series(self._records.fields["key"][: len(values)], values, values[:, self.forecasters[target].column], NO_KEYS)
+        return Series(
+            self._records.fields["key"][: len(values)], values, values[:, self.forecasters[target].column], NO_KEYS
+        )
 
     def _follow_target(
         self, target: int, step: Step, edit: Edit, touched: np.ndarray, added: np.ndarray, undo: Undo
@@ -124,14 +131,14 @@ class Derived:
         if step.number > FIT and set(labels[touched].tolist()) <= set(forecaster.member.classes.tolist()):
             return []
         if len(np.unique(labels[forecaster.series.known])) > MOST_CLASSES:
-            raise ValueError(f"The target {forecaster.name!r} has over {MOST_CLASSES} classes. Is --task regression meant?")
+            raise ValueError(
+                f"The target {forecaster.name!r} has over {MOST_CLASSES} classes. Is --task regression meant?"
+            )
         is_new = ~np.isin(labels[touched], np.delete(labels, touched))
         return findings.about_classes(self._records, forecaster, touched[is_new]) if step.number > FIT else []
 
     def _require_something_to_learn(self) -> None:
-        if not self.review.features:
-            reasons = "".join(f" {name!r} is ignored ({reason})." for name, reason in self.review.ignored.items())
-            raise ValueError(f"No column is left to learn from.{reasons}")
+        self.review.require_features()
         for forecaster in self.forecasters:
             if np.isnan(self.clean.values[:, forecaster.column]).all():
                 raise ValueError(f"The target {forecaster.name!r} has no values to learn from.")

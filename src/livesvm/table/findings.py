@@ -24,7 +24,9 @@ def about_cells(cells: np.ndarray, ids: Any, review: Review, names: list[str]) -
         ids = np.asarray(ids)
         if coded := ids[is_code[:, at]].tolist():
             code = f"{review.codes[at]:g}"
-            finding = f"{code} in {name!r} is far from the rest, and is taken as missing in {counted(len(coded), 'row')}."
+            finding = (
+                f"{code} in {name!r} is far from the rest, and is taken as missing in {counted(len(coded), 'row')}."
+            )
             notes.append(Note("missing_code", finding, name, tuple(coded), code))
         if wild := ids[is_wild[:, at] & ~is_code[:, at]].tolist():
             example = cells[is_wild[:, at].argmax(), at]
@@ -33,7 +35,9 @@ def about_cells(cells: np.ndarray, ids: Any, review: Review, names: list[str]) -
     return notes
 
 
-def about_inputs(records: Records, clean: CleanRows, before: Review | None, touched: np.ndarray, rows_before: int) -> list[Note]:
+def about_inputs(
+    records: Records, clean: CleanRows, before: Review | None, touched: np.ndarray, rows_before: int
+) -> list[Note]:
     review, names = clean.review, records.schema.names
     notes = []
     cells = records.fields["cells"]
@@ -53,7 +57,9 @@ def about_inputs(records: Records, clean: CleanRows, before: Review | None, touc
     return notes
 
 
-def about_results(records: Records, forecaster: Forecaster, start: int, was_aside: np.ndarray, touched: np.ndarray) -> list[Note]:
+def about_results(
+    records: Records, forecaster: Forecaster, start: int, was_aside: np.ndarray, touched: np.ndarray
+) -> list[Note]:
     """`touched` and `was_aside` are keys."""
     aside = forecaster.trust.aside
     aside = aside[aside[:, 0].searchsorted(start) :]
@@ -65,7 +71,9 @@ def about_results(records: Records, forecaster: Forecaster, start: int, was_asid
     notes = []
     if len(rows := positions[is_news & (reasons == SUSPECT)]):
         ids = records.names(rows).tolist()
-        quoted = [f"{each} ({label:g})" for each, label in zip(ids, forecaster.series.labels[rows[:_QUOTED]], strict=False)]
+        quoted = [
+            f"{each} ({label:g})" for each, label in zip(ids, forecaster.series.labels[rows[:_QUOTED]], strict=False)
+        ]
         finding = f"{name!r} looks grossly wrong, and is set aside, for {listed(quoted, len(ids))}."
         notes.append(Note("suspect_result", finding, name, tuple(ids)))
     if ids := records.names(positions[is_news & (reasons == REPEAT)]).tolist():

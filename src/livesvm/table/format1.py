@@ -14,6 +14,7 @@ from livesvm._undo import Undo
 from livesvm.forecast.backtest import FIT, Backtest
 from livesvm.forecast.forecaster import Forecaster, Tuning, rows_to_tune_on
 from livesvm.forecast.settings import Settings
+from livesvm.limits import MOST_WAITING
 from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
 from livesvm.reading.cells import spelled
@@ -90,7 +91,9 @@ def _rows(old: dict[str, Any], arrays: dict[str, np.ndarray], records: Records, 
     columns = np.hstack((arrays["values"], arrays["labels"])).T
     for at, column, cells in zip(places, [*old["features"], *old["targets"]], columns, strict=True):
         is_category = column["kind"] == "category"
-        fields["cells"][:, at] = pointed_to(records.spellings[at].numbers(_names(column)), cells) if is_category else cells
+        fields["cells"][:, at] = (
+            pointed_to(records.spellings[at].numbers(_names(column)), cells) if is_category else cells
+        )
     fields["predicted"] = arrays["issued"]
     fields["margin"] = arrays["leeway"]
     for target, column in enumerate(old["targets"]):
@@ -112,7 +115,7 @@ def _parameters(given: dict[str, Any], old: dict[str, Any], records: Records) ->
     if any(each.day_first not in (None, plain["day_first"]) for each in records.schema.columns):
         plain["day_first"] = None
     waiting = np.isnan(records.fields["cells"][:, records.schema.input_count :]).all(axis=1)
-    return plain | {"retest": None, "most_waiting": max(parameters.MOST_WAITING, 2 * int(waiting.sum()))}
+    return plain | {"retest": None, "most_waiting": max(MOST_WAITING, 2 * int(waiting.sum()))}
 
 
 def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, Any]) -> None:
@@ -131,12 +134,14 @@ def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, A
         member.given = Growing(member.describe(forecaster.series, known)[-1])
         merged = learner["estimator"].state["machine"]["store"]["merged_ids"]
         forecaster.has_merged_history = len(records.positions(np.array(merged, np.int64))) < len(merged)
-    keys, *outcomes = stream["calibrations"][target]
+    keys = stream["calibrations"][target][0]
     fields = records.fields[records.positions(np.unique(keys))]
-    forecaster.backtest = Backtest(fields["key"], np.column_stack((fields["predicted"][:, target], fields["margin"][:, target])))
+    forecaster.backtest = Backtest(
+        fields["key"], np.column_stack((fields["predicted"][:, target], fields["margin"][:, target]))
+    )
     forecaster.calibrate(derived.log(target), derived.options)
     if not forecaster.has_classes:
-        forecaster.inherited_width = _half_width(*outcomes, derived.options.level)
+        forecaster.inherited_width = _half_width(stream["calibrations"][target], derived.options.level)
 
 
 def _encoding(old: dict[str, Any], stream: dict[str, Any], target: int) -> dict[str, Any]:
@@ -171,7 +176,7 @@ def _replay(state: State, journal: list[list[dict[str, Any]]], stream: dict[str,
         for target, forecaster in enumerate(forecasters):
             if not forecaster.has_classes:
                 intervals[target] = _told(state, target, before[target], *intervals[target])
-                forecaster.inherited_width = _half_width(*intervals[target][1:], state.derived.options.level)
+                forecaster.inherited_width = _half_width(intervals[target], state.derived.options.level)
     for forecaster, had in zip(forecasters, had_merged_history, strict=True):
         forecaster.has_merged_history = had
     for name in ("added_in", "result_in"):
@@ -200,7 +205,8 @@ def _told(
     return keys[-_ERRORS_KEPT:], np.append(errors[is_kept], new_errors)[-_ERRORS_KEPT:], caution
 
 
-def _half_width(errors: Sequence[float], caution: float, level: float) -> float:
+def _half_width(intervals: Sequence[Any], level: float) -> float:
+    _, errors, caution = intervals
     if len(errors) == 0:
         return np.inf
     aim = level + caution

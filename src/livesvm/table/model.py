@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from operator import is_
@@ -18,7 +17,8 @@ from livesvm._rules import check_parameters, is_whole
 from livesvm._undo import Undo
 from livesvm.forecast.backtest import FIT
 from livesvm.forecast.settings import Settings
-from livesvm.notes import Note, TableWarning, counted, listed
+from livesvm.limits import MOST_WAITING
+from livesvm.notes import Note, warn_of
 from livesvm.reading.files import read_table
 from livesvm.reading.sheet import Table
 from livesvm.records import selection
@@ -28,8 +28,6 @@ from livesvm.records.selection import Selection
 from livesvm.table import contents, outputs, parameters, saving, views
 from livesvm.table.parameters import Parameters
 from livesvm.table.state import State, first_rows
-
-_NOT_WARNED = ("new_settings", "new_class", "column_used", "retest")  # nothing is amiss; they are still in `notes_`
 
 
 class Outcome(NamedTuple):
@@ -84,7 +82,7 @@ class TableModel(BaseEstimator):
         search_seconds: float = 30.0,
         exportable: bool = False,
         retest: str | None = None,
-        most_waiting: int = parameters.MOST_WAITING,
+        most_waiting: int = MOST_WAITING,
     ) -> None:
         self.target = target
         self.id = id
@@ -116,7 +114,7 @@ class TableModel(BaseEstimator):
         given = self.checked_parameters()
         change = Change(FIT, "fit", source=source)
         state, notes = State.fitted(*first_rows(table, given, change), given, change)
-        _warn(notes)
+        warn_of(notes)
         self._adopt(state)
         self._files: saving.Files = {}
         self.notes_ = notes
@@ -133,6 +131,7 @@ class TableModel(BaseEstimator):
         self,
         table: Table,
         *,
+        na: Any = None,
         retest: str | None = None,
         day_first: bool | None = None,
         source: str | None = None,
@@ -141,37 +140,42 @@ class TableModel(BaseEstimator):
         """Learn new rows, and with ids, complete or correct old ones. Only new rows need every column.
 
         `table` may be a list of dicts. `retest` and `day_first` take the parameters' place for this table.
+        `na` is added to the parameter for good. If it is empty or has an empty word, it replaces it instead.
         """
         state = self._fitted()
         if not parameters.RETEST[0](retest):
             raise ValueError(f"retest must be {parameters.RETEST[1]}. Got {retest!r}.")
         with self._changing(dry_run) as undo:
+            if na is not None:
+                self.na = parameters.with_missing_words(self.na, na)
             given = self._pending_parameters() or state.parameters
             batch = state.reader(given, day_first).for_learning(table)
             self.notes_ = state.update(batch, given, retest, source, undo)
             return Outcome(state.last_update, self.notes_)
 
-    def forget(self, ids: Any = None, *, start: Any = None, end: Any = None, file: Any = None, dry_run: bool = False) -> Any:
+    def forget(
+        self, ids: Any = None, *, start: Any = None, end: Any = None, file: Any = None, dry_run: bool = False
+    ) -> Any:
         """Remove rows, as if never seen. This cannot be undone, and nor then can the changes before it.
 
         Pick them by `ids`, by the times `start` and `end`, or by a `file` or table that lists them. With no id
-        column, a row's id is its number in order of arrival, from 0. It returns the model, or with `dry_run` the rows.
+        column, a row's id is its number in order of arrival, from 0. It returns the model, or with `dry_run` the ids.
         """
+        gone, _ = self.erase(ids, start=start, end=end, file=file, dry_run=dry_run)
+        return gone if dry_run else self
+
+    def erase(
+        self, ids: Any = None, *, start: Any = None, end: Any = None, file: Any = None, dry_run: bool = False
+    ) -> tuple[list[Any], list[Note]]:
+        """`forget`, giving the ids that it removes and its notes."""
         state = self._current()
         if ids is None and start is None and end is None and file is None:
             raise ValueError("Say which rows to forget: by ids, by a range of time, or by a file.")
         picked = self._select(ids, start, end, file)
-        notes = []
-        if picked.unknown:
-            finding = f"The table lists {counted(len(picked.unknown), 'row')} that the model does not hold"
-            notes.append(Note("unknown_id", f"{finding}: {listed(picked.unknown)}.", None, picked.unknown))
+        gone = [*state.records.names(picked.positions).tolist(), *picked.aged_out]
         with self._changing(dry_run) as undo:
-            self.notes_ = notes
-            if dry_run:
-                return views.rows(state, picked.positions, details=False)
-            if len(picked.positions) or picked.aged_out:
-                self.notes_ = notes + state.forget(picked, undo)
-        return self
+            self.notes_ = picked.notes + (state.forget(picked, undo) if gone and not dry_run else [])
+            return gone, self.notes_
 
     def confirm(self, ids: Any) -> Self:
         """Vouch for rows whose result or time was set aside. Results like theirs are then believed too."""
@@ -182,16 +186,24 @@ class TableModel(BaseEstimator):
 
     def undo(self, count: int = 1) -> Self:
         """Take back the last `count` changes that still stand."""
+        self.take_back(count)
+        return self
+
+    def take_back(self, count: int) -> list[dict[str, Any]]:
+        """`undo`, giving the changes as `history` lists them."""
         state = self._current()
         if not (is_whole(count) and count >= 1):
             raise ValueError(f"The number of changes to undo must be a whole number, 1 or more. Got {count!r}.")
+        changes = state.history.to_undo(count)
         with self._changing() as undo:
             before = state.parameters
-            self.notes_ = state.undo(int(count), undo)
+            self.notes_ = state.undo(changes, undo)
             self.set_params(**{name: value for name, value in state.parameters.items() if value != before[name]})
-        return self
+        return [change.plain() for change in changes]
 
-    def predict(self, table: pd.DataFrame, *, similar: int = 0, na: Any = None, day_first: bool | None = None) -> pd.DataFrame:
+    def predict(
+        self, table: pd.DataFrame, *, similar: int = 0, na: Any = None, day_first: bool | None = None
+    ) -> pd.DataFrame:
         """A row for each of the table's, with its index. With lags, they continue the series. Nothing is stored.
 
         Each target gives COL_predicted, with COL_low and COL_high or a COL_probability_CLASS for each class.
@@ -200,15 +212,17 @@ class TableModel(BaseEstimator):
         state = self._current()
         batch = state.reader(state.parameters, day_first, parameters.names(na)).for_predicting(table)
         columns, notes = outputs.predictions(state, batch, table.index, similar)
-        _warn(notes)
+        warn_of(notes)
         return pd.DataFrame(columns, index=table.index, copy=False)
 
-    def predict_records(self, records: Sequence[dict[str, Any]], notes: list[Note] | None = None) -> list[dict[str, Any]]:
+    def predict_records(
+        self, records: Sequence[dict[str, Any]], notes: list[Note] | None = None
+    ) -> list[dict[str, Any]]:
         """`predict` for a few rows as dicts, several times quicker. Notes are added to `notes`, or else warned of."""
         state = self._current()
         batch = state.reader(state.parameters).for_predicting(records)
         columns, found = outputs.predictions(state, batch, range(len(records)), 0)
-        _warn(found) if notes is None else notes.extend(found)
+        warn_of(found) if notes is None else notes.extend(found)
         rows = zip(*(each.tolist() for each in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
@@ -229,7 +243,9 @@ class TableModel(BaseEstimator):
             positions = np.arange(len(state.records.fields) if waiting or details else state.records.matched)
         else:
             positions = self._select(ids, start, end, None).positions
-        return views.rows(state, np.intersect1d(positions, views.waiting_positions(state)) if waiting else positions, details)
+        return views.rows(
+            state, np.intersect1d(positions, views.waiting_positions(state)) if waiting else positions, details
+        )
 
     def history(self) -> list[dict[str, Any]]:
         """The changes made, oldest first: each one's number, time, kind, source and counts, and if it was undone."""
@@ -278,7 +294,9 @@ class TableModel(BaseEstimator):
     def classes_(self) -> dict[str, list[Any]]:
         """For each classification target, in the order of its probability columns."""
         state = self._fitted()
-        return {each.name: views.classes_of(state.records, each) for each in state.derived.forecasters if each.has_classes}
+        return {
+            each.name: views.classes_of(state.records, each) for each in state.derived.forecasters if each.has_classes
+        }
 
     def fitted_targets(self) -> dict[str, views.FittedTarget]:
         """For each target, its estimator and how rows reach it. Do not change them."""
@@ -314,7 +332,7 @@ class TableModel(BaseEstimator):
         return entries | ({"_state": contents.of_state(self._state)} if "_state" in entries else {})
 
     def __setstate__(self, entries: dict[str, Any]) -> None:
-        vars(self).update(entries)
+        self.__dict__ = dict(entries)
         if "_state" in entries:
             self._state = contents.to_state(entries["_state"], "The pickle")[0]
             self._applied: list[Any] | None = None
@@ -356,7 +374,7 @@ class TableModel(BaseEstimator):
         with Undo() as undo:
             undo.attributes(self)
             yield undo
-            _warn(self.notes_, depth=3)
+            warn_of(self.notes_, depth=3)
             if dry_run:
                 undo.roll_back()
 
@@ -369,11 +387,5 @@ class TableModel(BaseEstimator):
             return selection.by_time(state.records, start, end)
         if file is None:
             return selection.by_ids(state.records, ids)
-        table = read_table(file) if isinstance(file, str | os.PathLike) else file
+        table = read_table(Path(file)) if isinstance(file, str | os.PathLike) else file
         return selection.by_table(state.records, state.reader(state.parameters).for_learning(table))
-
-
-def _warn(notes: list[Note], depth: int = 1) -> None:
-    for note in notes:
-        if note.kind not in _NOT_WARNED:
-            warnings.warn(TableWarning(note), stacklevel=depth + 2)

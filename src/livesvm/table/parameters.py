@@ -7,16 +7,13 @@ import numpy as np
 
 from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, is_real, one_of, optional
 from livesvm.features.review import Declared
-from livesvm.forecast.methods import METHODS
 from livesvm.forecast.settings import Options, Settings
 from livesvm.kernels.functions import KINDS
 from livesvm.reading.names import require
 from livesvm.reading.schema import Schema
-from livesvm.records.merging import RETEST_RULES
+from livesvm.table.methods import METHODS, RETEST_RULES
 
 Parameters = dict[str, Any]
-
-MOST_WAITING = 50_000  # by default: over a month of 1,000 rows a day
 
 RETEST: Rule = optional(one_of(*RETEST_RULES))
 RULES: dict[str, Rule] = {
@@ -64,6 +61,11 @@ def plain(given: Parameters) -> Parameters:
 
 def missing_words(parameters: Parameters) -> tuple[str, ...]:
     return tuple(word.strip() for word in names(parameters["na"]) if word.strip())
+
+
+def with_missing_words(na: Any, added: Any) -> list[str]:
+    words = names(added) or [""]
+    return words if "" in words else list(dict.fromkeys([*([""] if na == [] else names(na)), *words]))
 
 
 def check_change(before: Parameters, after: Parameters) -> None:

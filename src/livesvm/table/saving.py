@@ -124,18 +124,28 @@ def _identity(connection: sqlite3.Connection, path: Path) -> tuple[str, Change]:
     return lineage, Change(number, kind, at=at, token=token)
 
 
-def _changes_lacking(state: State, seen: Seen | None, connection: sqlite3.Connection, path: Path) -> list[Change] | None:
+def _changes_lacking(
+    state: State, seen: Seen | None, connection: sqlite3.Connection, path: Path
+) -> list[Change] | None:
     """None if the file is to be written whole. It is an error if that would lose somebody's change."""
     if database.is_blank(connection):
         return None
     if seen is not None and tables.latest_change(connection)[:2] == (seen.number, seen.token):
         return state.history.since(seen.number, seen.token)
     lineage, latest = _identity(connection, path)
-    is_older = state.history.since(latest.number, latest.token) is not None or latest.number < state.history.changes[0].number
+    is_older = (
+        state.history.since(latest.number, latest.token) is not None or latest.number < state.history.changes[0].number
+    )
     if seen is None and (lineage != state.lineage or is_older):
         return None
-    what = f"has {latest.describe()}, which this model has not" if lineage == state.lineage and not is_older else f"has been replaced, and is now at {latest.describe()}"
-    raise ModelFileError(f"{path} {what}, so it was not saved. Load the file again and repeat your change, or save elsewhere.")
+    what = (
+        f"has {latest.describe()}, which this model has not"
+        if lineage == state.lineage and not is_older
+        else f"has been replaced, and is now at {latest.describe()}"
+    )
+    raise ModelFileError(
+        f"{path} {what}, so it was not saved. Load the file again and repeat your change, or save elsewhere."
+    )
 
 
 def _rewrites(change: Change) -> bool:
@@ -152,7 +162,9 @@ def _write_whole(state: State, connection: sqlite3.Connection) -> list[tuple[Any
     return _members(state)
 
 
-def _write_changes(state: State, changes: list[Change], seen: Seen, connection: sqlite3.Connection) -> list[tuple[Any, int]]:
+def _write_changes(
+    state: State, changes: list[Change], seen: Seen, connection: sqlite3.Connection
+) -> list[tuple[Any, int]]:
     assert seen.members is not None
     keys = np.unique(np.concatenate([change.keys for change in changes if change.keys is not None]))
     tables.write_rows(connection, contents.rows_of(state.records, keys), keys.tolist())
@@ -160,7 +172,9 @@ def _write_changes(state: State, changes: list[Change], seen: Seen, connection: 
     parts = ["totals"]
     if any(now is not then for now, then in zip(_tunings(state), seen.tunings, strict=True)):
         parts.append("tuning")
-    if any(_is_far_behind(each.member, *saved) for each, saved in zip(state.derived.forecasters, seen.members, strict=True)):
+    if any(
+        _is_far_behind(each.member, *saved) for each, saved in zip(state.derived.forecasters, seen.members, strict=True)
+    ):
         parts.append("members")
     for name in parts:
         tables.write_part(connection, name, contents.part_of(state, name))

@@ -16,14 +16,13 @@ from livesvm.reading.batch import Batch, Reader
 from livesvm.reading.inference import infer_schema
 from livesvm.reading.names import with_tidy_names
 from livesvm.reading.schema import Schema
-from livesvm.reading.sheet import Table
 from livesvm.records.edit import Edit
 from livesvm.records.history import Change, History
 from livesvm.records.merging import Merge, Merger, TableUpdate
 from livesvm.records.records import Records, Rows
 from livesvm.records.selection import Selection
 from livesvm.table.derived import Derived
-from livesvm.table.parameters import Parameters, check_change, declared_of, missing_words, names, options_of
+from livesvm.table.parameters import Parameters, check_change, missing_words, names, options_of
 
 
 class Declarations(NamedTuple):
@@ -41,11 +40,17 @@ class Declarations(NamedTuple):
 def first_rows(table: pd.DataFrame, parameters: Parameters, change: Change) -> tuple[Records, Merge]:
     """Empty records for a first table, and its rows."""
     options_of(parameters)  # a clash of settings is refused before a long read
+    if not names(parameters["target"]):
+        raise ValueError("Name at least one target column.")
+    batch = first_batch(table, parameters)
+    records = Records(batch.schema)
+    return records, Merger(records, batch, parameters["retest"], change).merge()
+
+
+def first_batch(table: pd.DataFrame, parameters: Parameters) -> Batch:
     if len(table := with_tidy_names(table)) == 0:
         raise ValueError("The table has no rows.")
     check_size("The table", *table.shape)
-    if not names(parameters["target"]):
-        raise ValueError("Name at least one target column.")
     words = missing_words(parameters)
     schema = infer_schema(
         table,
@@ -57,9 +62,7 @@ def first_rows(table: pd.DataFrame, parameters: Parameters, change: Change) -> t
         task=parameters["task"],
         na=words,
     )
-    batch = Reader(schema, range(schema.input_count), words, parameters["day_first"]).for_learning(table)
-    records = Records(batch.schema)
-    return records, Merger(records, batch, parameters["retest"], change).merge()
+    return Reader(schema, range(schema.input_count), words, parameters["day_first"]).for_learning(table)
 
 
 class State:
@@ -74,7 +77,9 @@ class State:
         self.last_update = TableUpdate()
 
     @classmethod
-    def fitted(cls, records: Records, merge: Merge, parameters: Parameters, change: Change) -> tuple["State", list[Note]]:
+    def fitted(
+        cls, records: Records, merge: Merge, parameters: Parameters, change: Change
+    ) -> tuple["State", list[Note]]:
         history = History([replace(change, counts={"added": merge.counts.added})])
         state = cls(records, parameters, history, secrets.token_hex(8))
         edit = Edit(records, Undo())
@@ -93,12 +98,16 @@ class State:
 
     def reader(self, parameters: Parameters, day_first: bool | None = None, more_na: Sequence[str] = ()) -> Reader:
         day_first = parameters["day_first"] if day_first is None else day_first
-        return Reader(self.records.schema, self.derived.review.features, (*missing_words(parameters), *more_na), day_first)
+        return Reader(
+            self.records.schema, self.derived.review.features, (*missing_words(parameters), *more_na), day_first
+        )
 
     def next_change(self, kind: str, source: str | None = None) -> Change:
         return Change(self.history.latest.number + 1, kind, source=source)
 
-    def update(self, batch: Batch, parameters: Parameters, retest: str | None, source: str | None, undo: Undo) -> list[Note]:
+    def update(
+        self, batch: Batch, parameters: Parameters, retest: str | None, source: str | None, undo: Undo
+    ) -> list[Note]:
         undo.attributes(self)
         change = self.next_change("update", source)
         merge = Merger(self.records, batch, retest or parameters["retest"], change).merge()
@@ -130,8 +139,8 @@ class State:
         change = replace(change, before=edit.way_back(before and before.plain()))
         return notes + self._derive(change, edit, before is not None, undo)
 
-    def undo(self, count: int, undo: Undo) -> list[Note]:
-        changes = self.history.to_undo(count)
+    def undo(self, changes: list[Change], undo: Undo) -> list[Note]:
+        """`changes` are the latest that stand, newest first."""
         edit = Edit(self.records, undo)
         has_declarations = False
         for change in changes:
@@ -139,7 +148,7 @@ class State:
             if (earlier := edit.take_back(change.before)) is not None:
                 self._declare(Declarations.from_plain(earlier), undo)
                 has_declarations = True
-        change = replace(self.next_change("undo"), counts={"undone": count}, undoes=changes[-1].number)
+        change = replace(self.next_change("undo"), undoes=changes[-1].number)
         return self._derive(change, edit, has_declarations, undo)
 
     def forget(self, selection: Selection, undo: Undo) -> list[Note]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from livesvm.features.scale import Scale
+from livesvm.features.scale import CLIP, Scale
 from livesvm.forecast.forecaster import Forecaster
 from livesvm.forecast.trust import SUSPECT
 from livesvm.reading.schema import id_parts
@@ -26,6 +26,7 @@ class FittedTarget(NamedTuple):
     classes: list[Any] | None  # what the estimator's labels stand for
     shift: float  # the prediction is shift + unit × the estimator's
     unit: float
+    clip: float = CLIP  # a scaled number is cut off at plus or minus this
 
 
 def fitted_target(records: Records, forecaster: Forecaster) -> FittedTarget:
@@ -35,7 +36,10 @@ def fitted_target(records: Records, forecaster: Forecaster) -> FittedTarget:
         forecaster.member.estimator,
         [names[at] for at in encoding.layout.numbers],
         encoding.scale,
-        [(names[at], *class_names(records, at, np.array([category]))) for at, category in encoding.indicators.pairs.tolist()],
+        [
+            (names[at], *class_names(records, at, np.array([category])))
+            for at, category in encoding.indicators.pairs.tolist()
+        ],
         [names[at] for at in np.unique(encoding.layout.cycles[:, 0])],
         encoding.lags,
         class_names(records, forecaster.column, encoding.classes.pairs[:, 1]) if forecaster.has_classes else None,
@@ -123,7 +127,11 @@ def _typed(records: Records, at: int, cells: np.ndarray) -> Any:
     if not column.is_category:
         return cells
     texts = records.spellings[at].texts(cells)
-    return np.array(texts, object) if column.kind == "text" else pd.Series([each and column.value_of(each) for each in texts])
+    return (
+        np.array(texts, object)
+        if column.kind == "text"
+        else np.array([each and column.value_of(each) for each in texts], object if None in texts else None)
+    )
 
 
 def _times(seconds: np.ndarray) -> pd.DatetimeIndex:

@@ -1,4 +1,4 @@
-"""The names of the methods. This module imports nothing, so that `--help` can list them at once."""
+"""The names of the methods and retest rules. This module imports nothing, so that `--help` can list them at once."""
 
 METHODS = (
     "exact",
@@ -14,3 +14,4 @@ METHODS = (
     "density-kkt",
     "hypersphere",
 )
+RETEST_RULES = ("last", "mean", "min", "max")
