@@ -11,8 +11,8 @@ from benchmarks.datasets import FOLDER, standardised
 from benchmarks.peers import best_time
 from benchmarks.ways import command, python
 from livesvm import IncrementalSVR, TableModel
-from livesvm.reading.files import read_table
 from livesvm.simulate import strip_mill
+from livesvm.table.files import read_table
 
 _SMALL_FIT = "import numpy as np; X = np.random.rand(300, 5); SVC().fit(X, X[:, 0] > 0.5).predict(X)"
 

@@ -7,7 +7,7 @@ import pandas as pd
 from benchmarks.clustered import SPLITS
 from benchmarks.datasets import FOLDER
 from livesvm import TableModel
-from livesvm.reading.files import read_table
+from livesvm.table.files import read_table
 from livesvm.table.replay import replay_table
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks import datasets
+from livesvm.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,3 +21,21 @@ def data():
             pytest.fail(reason)
         pytest.skip(reason)
     return datasets.FOLDER
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command in a scratch folder, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *more, status=0):
+        try:
+            main([*command.split(), *map(str, more)])
+            ended = 0
+        except SystemExit as leaving:
+            ended = leaving.code
+        printed = capsys.readouterr()
+        assert ended == status, printed.err
+        return printed
+
+    return run

@@ -8,30 +8,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from livesvm import load
-from livesvm.cli import main
 from livesvm.simulate import strip_mill
 
 COILS = strip_mill(400)
 FIT = "fit old.csv --target tensile_strength --id coil --model mill.lsvm --search-seconds 0"
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def _files(run):
     COILS[:300].to_csv("old.csv", index=False)
     COILS[300:].to_csv("new.csv", index=False)
-
-    def run(command, *more, status=0):
-        try:
-            main([*command.split(), *map(str, more)])
-            ended = 0
-        except SystemExit as leaving:
-            ended = leaving.code
-        printed = capsys.readouterr()
-        assert ended == status, printed.err
-        return printed
-
-    return run
 
 
 def test_a_models_life(run):

@@ -1,9 +1,9 @@
-import errno
 import os
+import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import httpx
@@ -11,11 +11,9 @@ import numpy as np
 import pytest
 
 from benchmarks.server import running
-from livesvm import ModelFileError, TableModel, load
-from livesvm.serve.service import Service
+from livesvm import TableModel, load
 from livesvm.simulate import strip_mill
-from livesvm.table.journal import Journal
-from livesvm.table.storage import changing_model, serving_model
+from livesvm.table.shared import SharedModel
 
 COILS = strip_mill(400)
 ROWS = COILS.to_dict("records")
@@ -35,8 +33,8 @@ def test_a_days_work(model):
         ).to_dict("records")
         assert client.post("/learn", json={"rows": [secret, *ROWS[300:350]]}).json()["added"] == 51
         assert len(load(model).ids_) == client.get("/info").json()["rows_held"] == 351
-        with pytest.raises(ValueError, match="server is using"), changing_model(model):
-            pass
+        assert len(load(shutil.copy(model, model.with_name("copy"))).ids_) == 351
+        model.with_name("copy").unlink()
         assert client.post("/forget", json={"ids": ["secret id"]}).json() == {"forgotten": 1}
         assert not any(
             trace in file.read_bytes() for file in model.parent.iterdir() for trace in (b"secret", b"0.1234567")
@@ -61,7 +59,7 @@ def test_a_days_work(model):
             ),
         ):
             assert client.post(**request).status_code == status
-    assert (len(load(model).ids_), Journal(model).entries()) == (400, [])
+    assert (len(load(model).ids_), list(model.parent.iterdir())) == (400, [model])
 
 
 def test_a_token_is_enforced_and_schemathesis_finds_no_server_error(model):
@@ -76,54 +74,72 @@ def test_a_token_is_enforced_and_schemathesis_finds_no_server_error(model):
         assert (done.returncode, "passed" in done.stdout) == (0, True), done.stdout + done.stderr
 
 
-def test_no_acknowledged_row_is_lost_to_a_kill(model):
-    random, acknowledged = np.random.default_rng(0), set(COILS["coil"][:300])
+def test_answers_carry_the_notes_and_every_change_is_offered(model, run):
+    def post(route, status=200, **body):
+        assert (response := client.post(route, json=body)).status_code == status, response.text
+        return response.json()
+
+    slip = ROWS[300] | {"tensile_strength": 4500}
+    with running(model) as (_, client):
+        post("/learn", 422, rows=[slip], dryrun=True)
+        assert post("/update", rows=[slip], dry_run=True) == (answer := post("/learn", rows=[slip]))
+        (note,) = answer["notes"]
+        assert (note["kind"], note["column"], note["ids"]) == ("suspect_result", "tensile_strength", ["C00301"])
+        assert "POST /confirm" in note["message"]
+        assert post("/confirm", ids=["C00301"])["confirmed"] == 1
+        assert [each["kind"] for each in post("/undo", count=2)["undone"]] == ["confirm", "update"]
+        post("/undo", 422)
+        mixed = [ROWS[301] | {"tensile_strength": None}, {"coil": "C00001", "tensile_strength": 500}]
+        assert [post("/learn", rows=mixed)[count] for count in ("added", "corrected")] == [1, 1]
+        assert client.get("/rows", params={"waiting": True}).json() == {"total": 1, "rows": mixed[:1]}
+        assert post("/forget", rows=mixed, dry_run=True) == {"forgotten": 2, "ids": ["C00001", "C00302"]}
+        lacking = {name: cell for name, cell in ROWS[0].items() if name != "carbon"}
+        assert all("'carbon'" in post("/predict", 422, rows=rows)["detail"] for rows in ([lacking], [ROWS[0], lacking]))
+
+        COILS[350:].to_csv("new.csv", index=False)
+        run("update new.csv --model mill.lsvm")
+        assert client.get("/history").json()["changes"][-1]["source"] == "new.csv"
+        model.unlink()
+        post("/predict", 503, rows=ROWS[:1])
+        TableModel("tensile_strength", "coil", search_seconds=0).fit(COILS[:77]).save(model)
+        assert client.get("/info").json()["rows_held"] == 77
+    assert len(load(model).ids_) == 77
+
+
+def test_no_acknowledged_row_is_lost_to_a_kill_while_commands_share_the_file(model):
+    random, acknowledged, by_command = np.random.default_rng(0), set(COILS["coil"][:300]), set()
 
     def send(client, route, name):
         with suppress(httpx.TransportError):
-            for number in range(5000):
+            for number in range(50_000):
                 row = ROWS[number % 400] | {"coil": f"{name} {number}"}
                 client.post(route, json={"rows": [row]}).raise_for_status()
                 acknowledged.update([row["coil"]] if route == "/learn" else [])
+                time.sleep(0.02)
 
-    for kill in range(int(os.environ.get("LIVESVM_KILLS", 3))):
-        with running(model) as (process, client), ThreadPoolExecutor(3) as pool:
-            client.post("/learn", json={"rows": [ROWS[0] | {"coil": f"first {kill}"}]})
-            senders = [
-                pool.submit(send, client, route, f"{kill} {at}")
-                for at, route in enumerate(("/learn", "/learn", "/predict"))
-            ]
-            time.sleep(random.uniform(0.05, 0.6))
-            process.kill()
-            [sender.result() for sender in senders]
-        assert acknowledged <= set(load(model).ids_)
-    with changing_model(model) as changed:
+    def update(name):
+        rows = COILS[:5].assign(coil=[f"{name} {number}" for number in range(5)])
+        rows.to_csv(file := model.with_name(f"{name}.csv"), index=False)
+        subprocess.run([sys.executable, "-m", "livesvm", "update", file, "--model", model], check=True)
+        by_command.update(rows["coil"])
+
+    for kill in range(kills := int(os.environ.get("LIVESVM_KILLS", 3))):
+        with ThreadPoolExecutor(4) as pool:
+            with running(model) as (process, client):
+                jobs = [
+                    pool.submit(send, client, route, f"{kill} {at}")
+                    for at, route in enumerate(("/learn", "/learn", "/predict"))
+                ]
+                jobs.append(pool.submit(update, f"command {kill}"))
+                wait(jobs[-1:], timeout=random.uniform(1, 6))  # some kills come before the command's write, some after
+                time.sleep(random.uniform(0, 0.3))
+                process.kill()
+                [job.result() for job in jobs]
+        assert acknowledged | by_command <= set(load(model).ids_)
+    assert (len(acknowledged) > 310, len(by_command)) == (True, 5 * kills)
+    with SharedModel(model).changing() as changed:
         changed.forget("C00001")
-    assert len(acknowledged) > 310
-    assert acknowledged - {"C00001"} <= set(load(model).ids_)
-
-
-@pytest.mark.parametrize("failing", ["append", "write_checkpoint"])
-def test_a_change_that_cannot_be_stored_is_not_made(model, failing, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with serving_model(model) as live:
-        service = Service(live, model)
-        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
-            patch.setattr(Journal if failing == "append" else TableModel, failing, full)
-            service.learn(ROWS[300:310]) if failing == "append" else service.forget(["C00001"])
-        service.learn(ROWS[310:315])
-        assert live.ids_.tolist() == load(model).ids_.tolist() == [*COILS["coil"][:300], *COILS["coil"][310:315]]
-
-
-def test_a_crash_between_saving_and_clearing_the_journal_replays_nothing(model, monkeypatch):
-    with serving_model(model) as live:
-        service = Service(live, model)
-        service.learn(ROWS[300:301])
-        monkeypatch.setattr(Journal, "clear", lambda self: None)
-        service.forget(["C00301"])
-    assert (len(Journal(model).entries()), len(load(model).ids_)) == (1, 300)
+    assert (acknowledged - {"C00001"} <= set(load(model).ids_), list(model.parent.glob("mill*"))) == (True, [model])
 
 
 def test_a_missing_extra_gives_the_install_command(model):
@@ -134,39 +150,3 @@ def test_a_missing_extra_gives_the_install_command(model):
             [sys.executable, "-c", script, "serve", "--model", model], capture_output=True, text=True
         ).stderr
     )
-
-
-def test_python_sees_the_journal_and_cannot_write_under_a_server(model):
-    with serving_model(model) as live:
-        Service(live, model).learn(COILS[300:305].to_dict("records"))
-        loaded = load(model)
-        assert len(loaded.ids_) == 305
-        with pytest.raises(ValueError, match="A server is using"):
-            loaded.save(model)
-    loaded.forget(COILS["coil"][300]).save(model)
-    assert len(load(model).ids_) == 304  # the journal's rows do not come back
-
-
-def test_a_forgotten_row_leaves_the_journal_and_the_file(model):
-    row = COILS[300:301].assign(coil="secret", thickness=7.654321)
-    with serving_model(model) as live:
-        (service := Service(live, model)).learn(row.to_dict("records"))
-        assert b"7.654321" in Journal(model).path.read_bytes()
-        service.forget(["secret"])
-    stored = b"".join(path.read_bytes() for path in model.parent.iterdir())
-    assert not any(trace in stored for trace in (b"secret", b"7.654321", np.float64(7.654321).tobytes()))
-
-
-def test_a_damaged_journal_is_named_or_still_whole(model):
-    journal, random, refused = Journal(model), np.random.default_rng(0), 0
-    for start in range(300, 320, 5):
-        journal.append("checkpoint", COILS[start : start + 5].to_dict("records"))
-    whole, entries = journal.path.read_bytes(), journal.entries()
-    for place in random.integers(0, len(whole), int(os.environ.get("LIVESVM_FUZZ", 400))):
-        for damaged in (whole[: place + 100], whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]):
-            journal.path.write_bytes(damaged)
-            try:
-                assert journal.entries() == entries
-            except (ModelFileError, OSError) as error:
-                refused += journal.path.name in str(error)
-    assert refused > 0

@@ -14,7 +14,14 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from numpy.testing import assert_allclose
 
 from livesvm import TableModel, TableWarning, load
@@ -63,7 +70,13 @@ class TableMachine(RuleBasedStateMachine):
         rows = self.expected if among is None else self.expected[among]
         return rows.sample(min(count, len(rows)), random_state=seed)
 
-    @initialize(seed=seeds, count=st.sampled_from([8, 30, 70, 150]), lags=st.sampled_from([0, 0, 1, 3]), delay=st.sampled_from([0, 2]), kernel=st.sampled_from(["rbf", "rbf", "linear"]))
+    @initialize(
+        seed=seeds,
+        count=st.sampled_from([8, 30, 70, 150]),
+        lags=st.sampled_from([0, 0, 1, 3]),
+        delay=st.sampled_from([0, 2]),
+        kernel=st.sampled_from(["rbf", "rbf", "linear"]),
+    )
     def fit(self, seed, count, lags, delay, kernel):
         size = {"window": 40, "decay": 6, "budget": 30}.get(self.method)
         fixed = {"method": self.method, "size": size, "kernel": kernel, "C": 3.0, "gamma": 0.2, "epsilon": 0.1}
@@ -93,7 +106,12 @@ class TableMachine(RuleBasedStateMachine):
         rows = self.new_rows(seed, 2).assign(grade=f"new {number}")
         self.send(rows.assign(y=f"class {number}") if self.has_classes and seed % 2 else rows)
 
-    @rule(seed=seeds, count=st.sampled_from([1, 3]), value=st.sampled_from([3.4e38, -200.0, 9999.0, 500.0, 7e4]), column=st.sampled_from(["a", "b", "y"]))
+    @rule(
+        seed=seeds,
+        count=st.sampled_from([1, 3]),
+        value=st.sampled_from([3.4e38, -200.0, 9999.0, 500.0, 7e4]),
+        column=st.sampled_from(["a", "b", "y"]),
+    )
     def wild_value(self, seed, count, value, column):
         column = "a" if self.has_classes and column == "y" else column
         self.send(self.new_rows(seed, count).assign(**{column: value}))
@@ -135,7 +153,9 @@ class TableMachine(RuleBasedStateMachine):
     def equals_a_new_model(self):
         expected = self.expected.sort_values("time").reset_index()
         held = self.model.rows()[expected.columns]
-        pd.testing.assert_frame_equal(held.fillna(np.nan), expected.astype({"time": held["time"].dtype}), check_dtype=False)
+        pd.testing.assert_frame_equal(
+            held.fillna(np.nan), expected.astype({"time": held["time"].dtype}), check_dtype=False
+        )
         if not self.model.info()["targets"]["y"]["rows_learned"]:
             return
         ours = self.model.predict(self.probes)
@@ -166,4 +186,7 @@ CASES += [(method, True) for method in METHODS if method != "clustered"]
 def test_any_sequence_of_changes(method, has_classes):
     examples = int(os.environ.get("LIVESVM_EXAMPLES", 8 if method in EXACT else 2))
     with warnings.catch_warnings(action="ignore", category=TableWarning):
-        run_state_machine_as_test(lambda: TableMachine(method, has_classes), settings=settings(max_examples=examples, stateful_step_count=25, phases=[Phase.generate]))
+        run_state_machine_as_test(
+            lambda: TableMachine(method, has_classes),
+            settings=settings(max_examples=examples, stateful_step_count=25, phases=[Phase.generate]),
+        )

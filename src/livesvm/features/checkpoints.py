@@ -10,6 +10,8 @@ from livesvm._undo import Undo
 
 _ALL_UP_TO = 32  # rows
 _REVIEW_BITS = 5  # a review for each 3 to 6% of growth
+_REVIEW_LAG = 1  # steps, so that late results seldom fall among the rows reviewed
+_RANGE_LAG = 3  # steps, so that a new range is a surprise until regular reviews have seen enough of it
 _SURPRISE_BITS = 3
 _SURPRISE = 0.1  # of a column's range, beyond its ends
 
@@ -20,34 +22,34 @@ def rounded_down(count: int, bits: int) -> int:
     return count >> spare << spare
 
 
-def _regular(count: int) -> int:
-    """It lags a step behind, so that late results seldom fall among the rows reviewed."""
+def _steps_back(count: int, steps: int) -> int:
     step = 1 << max(count.bit_length() - _REVIEW_BITS, 0)
-    return max(min(count, _ALL_UP_TO), rounded_down(count, _REVIEW_BITS) - step)
+    return max(min(count, _ALL_UP_TO), rounded_down(count, _REVIEW_BITS) - steps * step)
 
 
 class Checkpoint:
     """The regular one, moved on past later rows that leave a column's range: the first eight, then ever fewer."""
 
     def __init__(self) -> None:
-        self._regular = -1
+        self._ranged = -1  # how many rows the ranges are of
         self._low = self._high = np.empty(0)
         self._surprises = np.empty(0, np.int64)
 
     def follow(self, cells: np.ndarray, numbers: list[int], start: int, undo: Undo) -> int:
         """The rows from `start` on have changed. Outside the columns `numbers`, only a first cell is a surprise."""
         undo.attributes(self)
-        regular = _regular(len(cells))
-        if regular != self._regular or start < regular or start == 0:
-            self._regular = start = regular
-            self._measure(cells[:regular], numbers)
+        regular = _steps_back(len(cells), _REVIEW_LAG)
+        ranged = _steps_back(len(cells), _RANGE_LAG)
+        if ranged != self._ranged or start < ranged or start == 0:
+            self._ranged = start = ranged
+            self._measure(cells[:ranged], numbers)
         tail = cells[start:]
         found = start + np.flatnonzero(((tail < self._low) | (tail > self._high)).any(axis=1))
-        earlier = self._surprises[(self._surprises >= regular) & (self._surprises < start)]
+        earlier = self._surprises[(self._surprises >= ranged) & (self._surprises < start)]
         self._surprises = np.append(earlier, found)
         if len(self._surprises) == 0:
             return regular
-        return int(self._surprises[rounded_down(len(self._surprises), _SURPRISE_BITS) - 1]) + 1
+        return max(regular, int(self._surprises[rounded_down(len(self._surprises), _SURPRISE_BITS) - 1]) + 1)
 
     def _measure(self, cells: np.ndarray, numbers: list[int]) -> None:
         low = np.fmin.reduce(cells, axis=0, initial=np.inf)

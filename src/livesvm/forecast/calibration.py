@@ -5,7 +5,7 @@ from scipy.special import expit, softmax
 
 from livesvm._jit import jit_brief
 
-_STEP = 0.02  # of the level, for each miss or hit
+_STEP = 0.015  # of the level, for each miss or hit
 _SOFTNESS = 0.2  # of the half-width: an error this near the edge is partly a miss, so that widths move smoothly
 _STRETCH = 10.0  # beyond the largest error, for each unit by which the level aimed at is over 1
 _PRIOR = (2.0, 0.85)  # a lead and how often it is right: two such outcomes keep a sharpness finite

@@ -17,7 +17,7 @@ from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
 from livesvm.features.encoding import Encoding, Numbering, first_appearances, is_sparse
 from livesvm.features.layout import Layout, Series
-from livesvm.forecast.settings import Settings
+from livesvm.forecast.settings import Settings, tolerance
 
 POSITION, KEY, DIGEST = range(3)  # the columns of `Member.given`
 
@@ -239,14 +239,14 @@ class Member:
         self.estimator = None
         if len(keys) == 0:
             return
-        estimator = self.settings.estimator(self._target is not None, **self._solver_options)
+        estimator = self.settings.estimator(self._target is not None, **self._options_now())
         X = self._matrix(scaled, hot)
         if self.settings.method == "decay":
             # Weights follow ages, which only `revise` can change for every row at once.
             estimator.fit(X[:1], targets[:1], ids=keys[:1])
             self.estimator = estimator.revise(X[1:], targets[1:], ids=keys[1:], forget=(), weigh=self._decayed)
         else:
-            self.estimator = estimator.fit(X, targets, ids=keys)
+            self.estimator = estimator.partial_fit(X, targets, ids=keys)  # `fit` fails if a filter keeps no row
 
     def _widen(self) -> None:
         """A new category's indicator is zero in the rows held."""
@@ -265,6 +265,7 @@ class Member:
     def _revise(self, X: Any, targets: np.ndarray, keys: np.ndarray, leaving: np.ndarray) -> None:
         estimator = self.estimator
         if self.settings.is_exact and not self.is_frozen:
+            estimator.tol = self._options_now()["tol"]
             weigh = self._decayed if self.settings.method == "decay" else None
             estimator.revise(X, targets, ids=keys, forget=leaving, weigh=weigh)
             return
@@ -275,6 +276,9 @@ class Member:
             X, targets, keys = X[is_apart], targets[is_apart], keys[is_apart]
         if len(keys):
             estimator.partial_fit(X, targets, ids=keys)
+
+    def _options_now(self) -> dict[str, Any]:
+        return ({"tol": tolerance(len(self.given.items))} if self.settings.is_exact else {}) | self._solver_options
 
     def _decayed(self, keys: np.ndarray) -> np.ndarray:
         given = self.given.items[:, KEY]

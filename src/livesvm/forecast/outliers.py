@@ -49,7 +49,8 @@ class Limits(NamedTuple):
         if not outside.any() and not (steps > self.jump).any():
             return outside
         before, after = np.append(np.nan, steps), np.append(steps, np.nan)
-        outside &= ~_bears_out(np.fmin(before, after), labels - (self.low + self.high) / 2)
+        surprise = labels - (self.low + self.high) / 2
+        outside &= ~(_bears_out(before, surprise) | _bears_out(after, surprise))
         across = np.concatenate(([np.nan], np.abs(labels[2:] - labels[:-2]), [np.nan]))[: len(labels)]
         spike = (np.minimum(before, after) > self.jump) & (across < before / 2)
         if len(labels) > 1 and steps[-1] > self.jump:

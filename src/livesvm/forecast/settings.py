@@ -10,8 +10,9 @@ from livesvm.retention.age import HALF_LIVES_KEPT
 
 DEFAULT_SIZES = {"window": 1000, "decay": 200, "budget": 1000}
 EXACT_METHODS = ("exact", "window", "decay")  # their models do not depend on how the rows came
-# Two solutions within this of the optimum agree to a thousandth of the target's deviation.
-_EXACT_TOL = 3e-4
+# By the fewest rows: two solutions within this of the optimum agree to a thousandth of the target's deviation.
+# Few rows pin a function down less, and cost little.
+_TOLERANCES = ((2048, 3e-4), (256, 1e-4), (0, 1e-5))
 
 
 class Settings(NamedTuple):
@@ -58,8 +59,6 @@ class Settings(NamedTuple):
             "gamma": self.gamma,
             "coef0": float(self.kernel == "poly"),
         }
-        if self.is_exact:
-            shared["tol"] = _EXACT_TOL
         shared |= solver_options
         if self.method == "clustered":
             if is_classification:
@@ -91,6 +90,11 @@ class Settings(NamedTuple):
             "density-kkt": retention.DensityKKT(),
             "hypersphere": retention.Hypersphere(),
         }.get(self.method)
+
+
+def tolerance(rows: int) -> float:
+    """For the exact methods."""
+    return next(tol for fewest, tol in _TOLERANCES if rows >= fewest)
 
 
 class Options(NamedTuple):

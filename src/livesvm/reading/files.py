@@ -218,7 +218,7 @@ def _first_table(path: Path) -> pd.DataFrame | None:
         for name in workbook.sheet_names:
             if not zipped:
                 check_loaded_sheet(path, workbook.book.get_sheet_by_name(name))
-            sheet = workbook.parse(name, header=None, dtype=object, na_filter=False)
+            sheet = pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False)
             if min(sheet.shape) > 1:
                 return sheet
     return None

@@ -117,9 +117,16 @@ def _compressed(content: bytes) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
+def decompressed(content: bytes) -> bytes:
+    try:
+        return pa.CompressedInputStream(pa.BufferReader(content), _CODEC).read()
+    except OSError as cause:
+        raise ValueError("a part cannot be unpacked") from cause
+
+
 def _unpacked(content: bytes | None, shape: Shape, source: object) -> tuple[int, Any]:
     if content is None:
         raise ValueError("a part is missing, or does not match its checksum")
-    format, tree = unpack(pa.CompressedInputStream(pa.BufferReader(content), _CODEC).read(), source)
+    format, tree = unpack(decompressed(content), source)
     check(tree, shape)
     return format, tree
