@@ -76,13 +76,15 @@ def test_a_token_is_enforced_and_schemathesis_finds_no_server_error(model):
 
 def test_answers_carry_the_notes_and_every_change_is_offered(model, run):
     def post(route, status=200, **body):
-        assert (response := client.post(route, json=body)).status_code == status, response.text
+        response = client.post(route, json=body)
+        assert response.status_code == status, response.text
         return response.json()
 
     slip = ROWS[300] | {"tensile_strength": 4500}
     with running(model) as (_, client):
         post("/learn", 422, rows=[slip], dryrun=True)
-        assert post("/update", rows=[slip], dry_run=True) == (answer := post("/learn", rows=[slip]))
+        answer = post("/update", rows=[slip], dry_run=True)
+        assert post("/learn", rows=[slip]) == answer
         (note,) = answer["notes"]
         assert (note["kind"], note["column"], note["ids"]) == ("suspect_result", "tensile_strength", ["C00301"])
         assert "POST /confirm" in note["message"]
@@ -90,7 +92,8 @@ def test_answers_carry_the_notes_and_every_change_is_offered(model, run):
         assert [each["kind"] for each in post("/undo", count=2)["undone"]] == ["confirm", "update"]
         post("/undo", 422)
         mixed = [ROWS[301] | {"tensile_strength": None}, {"coil": "C00001", "tensile_strength": 500}]
-        assert [post("/learn", rows=mixed)[count] for count in ("added", "corrected")] == [1, 1]
+        answer = post("/learn", rows=mixed)
+        assert (answer["added"], answer["corrected"]) == (1, 1)
         assert client.get("/rows", params={"waiting": True}).json() == {"total": 1, "rows": mixed[:1]}
         assert post("/forget", rows=mixed, dry_run=True) == {"forgotten": 2, "ids": ["C00001", "C00302"]}
         lacking = {name: cell for name, cell in ROWS[0].items() if name != "carbon"}
@@ -124,17 +127,16 @@ def test_no_acknowledged_row_is_lost_to_a_kill_while_commands_share_the_file(mod
         by_command.update(rows["coil"])
 
     for kill in range(kills := int(os.environ.get("LIVESVM_KILLS", 3))):
-        with ThreadPoolExecutor(4) as pool:
-            with running(model) as (process, client):
-                jobs = [
-                    pool.submit(send, client, route, f"{kill} {at}")
-                    for at, route in enumerate(("/learn", "/learn", "/predict"))
-                ]
-                jobs.append(pool.submit(update, f"command {kill}"))
-                wait(jobs[-1:], timeout=random.uniform(1, 6))  # some kills come before the command's write, some after
-                time.sleep(random.uniform(0, 0.3))
-                process.kill()
-                [job.result() for job in jobs]
+        with ThreadPoolExecutor(4) as pool, running(model) as (process, client):
+            jobs = [
+                pool.submit(send, client, route, f"{kill} {at}")
+                for at, route in enumerate(("/learn", "/learn", "/predict"))
+            ]
+            jobs.append(pool.submit(update, f"command {kill}"))
+            wait(jobs[-1:], timeout=random.uniform(1, 6))  # some kills come before the command's write, some after
+            time.sleep(random.uniform(0, 0.3))
+            process.kill()
+            [job.result() for job in jobs]
         assert acknowledged | by_command <= set(load(model).ids_)
     assert (len(acknowledged) > 310, len(by_command)) == (True, 5 * kills)
     with SharedModel(model).changing() as changed:

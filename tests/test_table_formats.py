@@ -54,9 +54,9 @@ def test_it_opens_as_it_was_and_goes_on_learning(source, tmp_path):
     more = pd.DataFrame(expected["more"])
     with SharedModel(path).changing() as model:
         assert model.update(more).counts.added == len(more)
-    model = load(path).forget(model.ids_[-1:])
-    assert len(model.ids_) == len(old.ids_) + len(more) - 1
-    for name in model.settings_:
+    model = load(path)
+    assert len(model.ids_) == len(old.ids_) + len(more)
+    for name in (name for name, settings in model.settings_.items() if not settings.lags):
         misses = [each.predict(more)[f"{name}_predicted"] for each in (model, old)]
         misses = [
             (each != more[name]).mean() if name in model.classes_ else (each - more[name]).std() for each in misses

@@ -79,7 +79,7 @@ def forget(
 
     table = file and read_table(file, encoding=encoding, decimal=decimal)
     with progress_bar("Forgetting"), SharedModel(model_path).changing(dry_run) as model:
-        gone, notes = model.erase(ids or None, file=table, dry_run=dry_run, **times)
+        gone, notes = model.erase(list(ids) or None, file=table, dry_run=dry_run, **times)
     say_routine_notes(notes)
     if dry_run:
         say(f"Would forget {counted(len(gone), 'row')}{': ' * bool(gone)}{listed(gone)}. {_DRY_RUN}")
@@ -100,7 +100,7 @@ def confirm(ids: tuple[str, ...], model_path: Path) -> None:
     from livesvm.table.shared import SharedModel
 
     with progress_bar("Updating"), SharedModel(model_path).changing() as model:
-        model.confirm(ids)
+        model.confirm(list(ids))
     say_routine_notes(model.notes_)
     say(f"Confirmed {counted(model.history()[-1]['counts']['confirmed'], 'row')}.")
 
@@ -158,7 +158,7 @@ def rows(ids: tuple[str, ...], model_path: Path, output: Path | None, **picking:
     from livesvm.table.shared import load_table_model
 
     refuse_overwriting([output], [], model_path)
-    table = load_table_model(model_path).rows(ids or None, **picking)
+    table = load_table_model(model_path).rows(list(ids) or None, **picking)
     if table.index.name is not None:
         table = table.reset_index(names="row" if "row" not in table else "row number")
     write_csv([(table, table[[]])], output)

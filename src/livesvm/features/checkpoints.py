@@ -27,6 +27,10 @@ def _steps_back(count: int, steps: int) -> int:
     return max(min(count, _ALL_UP_TO), rounded_down(count, _REVIEW_BITS) - steps * step)
 
 
+def regular_checkpoint(count: int) -> int:
+    return _steps_back(count, _REVIEW_LAG)
+
+
 class Checkpoint:
     """The regular one, moved on past later rows that leave a column's range: the first eight, then ever fewer."""
 
@@ -38,7 +42,7 @@ class Checkpoint:
     def follow(self, cells: np.ndarray, numbers: list[int], start: int, undo: Undo) -> int:
         """The rows from `start` on have changed. Outside the columns `numbers`, only a first cell is a surprise."""
         undo.attributes(self)
-        regular = _steps_back(len(cells), _REVIEW_LAG)
+        regular = regular_checkpoint(len(cells))
         ranged = _steps_back(len(cells), _RANGE_LAG)
         if ranged != self._ranged or start < ranged or start == 0:
             self._ranged = start = ranged

@@ -4,18 +4,18 @@ They are those in the log, as long as nothing behind them has been corrected or 
 that came with the fit, they are worked out by taking the member back to what was known when each row came.
 """
 
-from collections.abc import Callable
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from livesvm._undo import Undo
+from livesvm.features.checkpoints import regular_checkpoint
 from livesvm.features.layout import Series
 from livesvm.forecast.calibration import Intervals, Probabilities
 from livesvm.forecast.member import Member
 from livesvm.forecast.settings import Options
-
-FIT = 1  # the number of the first change
+from livesvm.forecast.step import FIT, Log, Step
 
 _HELD_BACK = 3  # of the fit's rows, at most one in this many is predicted first
 _MOST_FIT_ROWS = {False: 200, True: 600}  # by whether the target has classes
@@ -24,17 +24,6 @@ _MOST_STEPS, _FEWEST_STEPS = 200, 4
 _STEP_CELLS = 12_000_000  # steps × rows × features: a large model takes fewer steps, and one row matters less to it
 _LEAST_WIDTH = 20  # a narrower row costs no less
 _UNORDERED_ROWS = 4000  # steps × rows, for a fit on rows in no order
-
-
-class Log(NamedTuple):
-    """One target's part of the records, by position in the series."""
-
-    added_in: np.ndarray  # changes' numbers
-    result_in: np.ndarray
-    predicted: np.ndarray
-    margins: np.ndarray
-    is_confirmed: np.ndarray
-    positions: Callable[[np.ndarray], np.ndarray]  # of those keys that are held
 
 
 class Backtest(NamedTuple):
@@ -70,27 +59,26 @@ class Backtest(NamedTuple):
             return Probabilities(outputs[:, 0], outputs[:, 1], series.labels[rows])
         return Intervals(np.abs(series.labels[rows] - outputs[:, 0]), level)
 
-    def redone(
-        self,
-        member: Member,
-        series: Series,
-        log: Log,
-        options: Options,
-        changes: tuple[int, int],
-        start: int,
-        undo: Undo,
-    ) -> "Backtest":
-        """What was predicted in the span `changes` is void. `member` is fed the series, changed from `start` on."""
-        has_classes = member.encoding.quoted_classes is not None
-        rows, predicted_at, learned_at = _timetable(series, log, options, has_classes)
+    def redone(self, member: Member, series: Series, log: Log, step: Step, undo: Undo) -> "Backtest":
+        """What was predicted since `step.void_since` is void. The member is left standing for the whole series."""
+        assert step.void_since is not None
+        timetable = _timetable(series, log, step.options, member.has_classes)
+        rows = timetable.rows
         outputs = self.outputs_of(series, log, rows)
-        is_void = np.isnan(outputs[:, 0]) | (np.maximum(predicted_at, FIT) >= changes[0])
-        outputs[is_void] = _replay(
-            member, series, log, options, rows[is_void], predicted_at[is_void], learned_at, start, undo
-        )
+        is_void = np.isnan(outputs[:, 0]) | (np.maximum(timetable.predicted_at, FIT) >= step.void_since)
+        void = Timetable(rows[is_void], timetable.predicted_at[is_void], timetable.learned_at)
+        outputs[is_void] = _replay(member, series, void, _gaps(series, log, step.options, void), step, undo)
         order = series.keys[rows].argsort()
-        first = min(changes[0], self.tainted[0]) if self.tainted[1] else changes[0]
-        return Backtest(series.keys[rows][order], outputs[order], (first, changes[1]))
+        first = min(step.void_since, self.tainted[0]) if self.tainted[1] else step.void_since
+        return Backtest(series.keys[rows][order], outputs[order], (first, step.number + 1))
+
+
+class Timetable(NamedTuple):
+    """A time is a change's number. The fit is spread over the times from 0 to 1."""
+
+    rows: np.ndarray  # whose predictions matter
+    predicted_at: np.ndarray  # for each of those
+    learned_at: np.ndarray  # for each known row
 
 
 def is_sorted_by(labels: np.ndarray, has_classes: bool) -> bool:
@@ -100,13 +88,7 @@ def is_sorted_by(labels: np.ndarray, has_classes: bool) -> bool:
     return abs(steps.sum()) > 0.9 * np.count_nonzero(steps)
 
 
-def _timetable(
-    series: Series, log: Log, options: Options, has_classes: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows whose predictions matter and when each was made, and when each known row was learned.
-
-    A time is a change's number. The fit is spread over the times from 0 to 1.
-    """
+def _timetable(series: Series, log: Log, options: Options, has_classes: bool) -> Timetable:
     known = series.known
     predicted_at = np.where(log.added_in > FIT, log.added_in, np.nan)
     learned_at = log.result_in.astype(np.float64)
@@ -116,7 +98,7 @@ def _timetable(
     rows = np.append(
         scored, waiting[waiting >= scored.min(initial=len(series.labels)) - _MOST_WAITING][-_MOST_WAITING:]
     )
-    return rows, predicted_at[rows], learned_at[known]
+    return Timetable(rows, predicted_at[rows], learned_at[known])
 
 
 def _spread_fit(
@@ -143,41 +125,41 @@ def _spread_fit(
 
 
 def _replay(
-    member: Member,
-    series: Series,
-    log: Log,
-    options: Options,
-    rows: np.ndarray,
-    predicted_at: np.ndarray,
-    learned_at: np.ndarray,
-    start: int,
-    undo: Undo,
+    member: Member, series: Series, timetable: Timetable, gaps: np.ndarray, step: Step, undo: Undo
 ) -> np.ndarray:
     known = series.known
-    outputs = np.full((len(rows), 2), np.nan)
-    gaps = _gaps(series, log, options, rows, predicted_at, learned_at)
-    cells = min(len(known), member.settings.reach or len(known)) * max(member.encoding.width, _LEAST_WIDTH)
-    most_steps = min(max(_STEP_CELLS // max(cells, 1), _FEWEST_STEPS), _MOST_STEPS)
-    times = np.unique(predicted_at)
-    times = times[:: max(-(-len(times) // most_steps), 1)]
-    step_of = times.searchsorted(predicted_at, "right") - 1
+    outputs = np.full((len(timetable.rows), 2), np.nan)
+    times = np.unique(timetable.predicted_at)
+    times = times[:: max(ceil(len(times) / _most_steps(member, len(known), step)), 1)]
+    turn_of = times.searchsorted(timetable.predicted_at, "right") - 1
     was_known = np.ones(len(known), bool)
-    for step, time in enumerate([*times, np.inf]):
-        is_known = learned_at < time
-        start = int(known[is_known != was_known].min(initial=start))
-        member.feed(series, known[is_known], start, undo)
-        was_known, start = is_known, len(series.labels)
-        if member.can_predict and (now := step_of == step).any():
-            guess = member.guess(series, rows[now], gaps[now])
+    start = step.start
+    for turn, time in enumerate(times):
+        is_known = timetable.learned_at < time
+        then = series._replace(known=known[is_known])
+        count = int(then.known[-1:].max(initial=-1)) + 1
+        reviewed = step.reviewed if step.reviewed <= count else regular_checkpoint(count)
+        member.follow(then, step.layout, reviewed, int(known[is_known != was_known].min(initial=start)), undo)
+        was_known = is_known
+        start = len(series.labels)
+        if member.can_predict:
+            now = turn_of == turn
+            guess = member.guess(series, timetable.rows[now], gaps[now])
             outputs[now, 0] = guess.value
-            outputs[now, 1] = 0.0 if guess.scores is None else guess.leads
+            outputs[now, 1] = guess.leads if member.has_classes else 0.0
+    member.follow(series, step.layout, step.reviewed, int(known[~was_known].min(initial=start)), undo)
     return outputs
 
 
-def _gaps(
-    series: Series, log: Log, options: Options, rows: np.ndarray, predicted_at: np.ndarray, learned_at: np.ndarray
-) -> np.ndarray:
+def _most_steps(member: Member, known: int, step: Step) -> int:
+    rows = min(known, member.settings.reach or known)
+    width = max(step.layout.width * (1 + member.settings.lags), _LEAST_WIDTH)
+    return min(max(_STEP_CELLS // max(rows * width, 1), _FEWEST_STEPS), _MOST_STEPS)
+
+
+def _gaps(series: Series, log: Log, options: Options, timetable: Timetable) -> np.ndarray:
     """How far back each row's lags had to look. One that came with its result is judged at the usual delay."""
-    earliest_from = np.minimum.accumulate(learned_at[::-1])[::-1]
-    newest = np.append(-1, series.known)[earliest_from.searchsorted(predicted_at, "right")]
+    rows = timetable.rows
+    earliest_from = np.minimum.accumulate(timetable.learned_at[::-1])[::-1]
+    newest = np.append(-1, series.known)[earliest_from.searchsorted(timetable.predicted_at, "right")]
     return np.where(log.result_in[rows] == log.added_in[rows], options.delay, np.maximum(rows - 1 - newest, 0))

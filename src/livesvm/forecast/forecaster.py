@@ -7,12 +7,13 @@ import numpy as np
 
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
-from livesvm.features.layout import Layout, Series
-from livesvm.forecast.backtest import FIT, Backtest, Log
+from livesvm.features.layout import Series
+from livesvm.forecast.backtest import Backtest
 from livesvm.forecast.calibration import Intervals, Probabilities
 from livesvm.forecast.member import Guess, Member
 from livesvm.forecast.search import Search
 from livesvm.forecast.settings import Options, Settings
+from livesvm.forecast.step import FIT, Log, Step
 from livesvm.forecast.trust import Trust
 
 _FIRST_TUNING = 32  # known rows
@@ -35,19 +36,6 @@ class Tuning(NamedTuple):
     layout: list[list]
     digest: int | None  # None if the choice came from format 1
     is_sorted: bool = False
-
-
-class Step(NamedTuple):
-    """What a forecaster is told of one change."""
-
-    number: int
-    start: int  # the first position that has changed
-    layout: Layout
-    reviewed: int
-    options: Options
-    void_since: int | None = None  # something that was known from this change on has been corrected or removed
-    has_new_options: bool = False
-    must_erase: bool = False  # nothing of the removed rows may stay
 
 
 class Forecaster:
@@ -103,16 +91,15 @@ class Forecaster:
             _log.info(
                 "learning %s from %s rows", repr(self.name), f"{min(len(series.known), settings.reach or np.inf):,}"
             )
-        start = self.member.measure(series, step.layout, step.reviewed, start, undo)
         void_since = FIT if is_retuned else step.void_since
-        if void_since is None or self.member.is_frozen:
-            if start == 0 or start <= max(series.known[-1:].max(initial=-1), self.member.last_position):
-                self.member.feed(series, series.known, start, undo)
-            elif self.inherited_width is None:
-                return
-        else:
-            changes = void_since, step.number + 1
-            self.backtest = self.backtest.redone(self.member, series, log, options, changes, start, undo)
+        newest = max(series.known[-1:].max(initial=0), self.member.last_position)
+        if void_since is not None and not self.member.is_frozen:
+            step = step._replace(start=start, void_since=void_since)
+            self.backtest = self.backtest.redone(self.member, series, log, step, undo)
+        elif start <= newest:
+            self.member.follow(series, step.layout, step.reviewed, start, undo)
+        elif self.inherited_width is None:
+            return  # only rows that wait have changed
         self.inherited_width = None
         self.calibrate(log, options)
 
@@ -121,8 +108,7 @@ class Forecaster:
         settings = self._planned_settings(step)
         if not hasattr(self, "member") or (self.member.settings != settings and not self.member.is_frozen):
             self.member = self.new_member(settings, step.options)
-        self.member.measure(self.series, step.layout, step.reviewed, 0, undo)
-        self.member.feed(self.series, self.series.known, 0, undo)
+        self.member.follow(self.series, step.layout, step.reviewed, 0, undo)
         self.calibrate(log, step.options)
 
     def calibrate(self, log: Log, options: Options) -> None:

@@ -24,6 +24,8 @@ POSITION, KEY, DIGEST = range(3)  # the columns of `Member.given`
 _FEWEST_TO_MEASURE = 32  # rows, even if they are not yet reviewed
 _LEAST_SPAN = 2000  # rows that a window or a decay is scaled by
 _MEASURES_A_SPAN = 4
+_SCREENING_METHODS = ("kkt", "error-driven")
+_FIRST_SCREENED = 128  # rows, which have no margin to be screened by
 _CELLS_A_CHUNK = 4_000_000
 _NONE = np.empty(0, np.int64)
 
@@ -42,7 +44,7 @@ class Guess(NamedTuple):
 
 
 class Member:
-    """`measure` brings the encoding up to date, and `feed` the estimator."""
+    """`follow` brings it up to date: `measure` the encoding, and then `feed` the estimator."""
 
     encoding: Encoding
 
@@ -58,6 +60,10 @@ class Member:
         self._delay = delay
         self._sample = slice(0, 0)  # of the known rows
         self._appearances = np.empty((0, 3), np.int64)
+
+    @property
+    def has_classes(self) -> bool:
+        return self._target is not None
 
     @property
     def can_predict(self) -> bool:
@@ -88,6 +94,10 @@ class Member:
         parts = [self._guess(series, rows[at : at + step], gaps[at : at + step]) for at in range(0, len(rows), step)]
         values, scores = zip(*parts, strict=True)
         return Guess(np.concatenate(values), None if self._target is None else np.concatenate(scores))
+
+    def follow(self, series: Series, layout: Layout, reviewed: int, start: int, undo: Undo) -> None:
+        """The series has changed from `start` on."""
+        self.feed(series, series.known, self.measure(series, layout, reviewed, start, undo), undo)
 
     def measure(self, series: Series, layout: Layout, reviewed: int, start: int, undo: Undo) -> int:
         """The series has changed from `start` on. Returns where the encoded rows may have."""
@@ -245,8 +255,15 @@ class Member:
             # Weights follow ages, which only `revise` can change for every row at once.
             estimator.fit(X[:1], targets[:1], ids=keys[:1])
             self.estimator = estimator.revise(X[1:], targets[1:], ids=keys[1:], forget=(), weigh=self._decayed)
-        else:
-            self.estimator = estimator.partial_fit(X, targets, ids=keys)  # `fit` fails if a filter keeps no row
+            return
+        # A filter that only screens arrivals would admit the whole of a single batch.
+        stop = _FIRST_SCREENED if self.settings.method in _SCREENING_METHODS else len(keys)
+        start = 0
+        while start < len(keys):
+            estimator.partial_fit(X[start:stop], targets[start:stop], ids=keys[start:stop])
+            start = stop
+            stop *= 2
+        self.estimator = estimator
 
     def _widen(self) -> None:
         """A new category's indicator is zero in the rows held."""

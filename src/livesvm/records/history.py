@@ -87,7 +87,7 @@ class History:
 
     def undone(self) -> set[int]:
         spans = (range(change.undoes, change.number) for change in self.changes if change.undoes)
-        return {number for span in spans for number in span}
+        return {number for span in spans for number in span} - {each.number for each in self.changes if each.undoes}
 
     def to_undo(self, count: int) -> list[Change]:
         """The latest changes that still stand, newest first."""

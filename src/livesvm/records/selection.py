@@ -34,7 +34,7 @@ def by_ids(records: Records, ids: Any) -> Selection:
     """An id that was used again names all its rows. One that names none is a KeyError."""
     is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
     if isinstance(ids, tuple) and len(ids) == len(records.schema.key) > 1:
-        is_one = not any(isinstance(each, tuple) or "|" in str(each) for each in ids)
+        is_one = not all(_keys_of(records, _name(each)) for each in ids)
     names = list(dict.fromkeys(map(_name, [ids] if is_one else ids)))
     keys: list[int] = []
     for name in names:

@@ -6,8 +6,8 @@ from livesvm._undo import Undo
 from livesvm.features.clean import CleanRows
 from livesvm.features.layout import Series
 from livesvm.features.review import Review
-from livesvm.forecast.backtest import FIT, Log
-from livesvm.forecast.forecaster import Forecaster, Step
+from livesvm.forecast.forecaster import Forecaster
+from livesvm.forecast.step import FIT, Log, Step
 from livesvm.insight.novelty import Novelty
 from livesvm.limits import MOST_CLASSES
 from livesvm.notes import Note

@@ -11,9 +11,10 @@ import numpy as np
 
 from livesvm._growing import Growing
 from livesvm._undo import Undo
-from livesvm.forecast.backtest import FIT, Backtest
+from livesvm.forecast.backtest import Backtest
 from livesvm.forecast.forecaster import Forecaster, Tuning, rows_to_tune_on
 from livesvm.forecast.settings import Settings
+from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
 from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
@@ -126,8 +127,7 @@ def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, A
     forecaster.tuning = Tuning(settings, rows_to_tune_on(len(known)), derived.review.layout.plain(), None)
     member = forecaster.member = forecaster.new_member(settings, derived.options)
     if learner["estimator"] is None:
-        member.measure(forecaster.series, derived.review.layout, derived.review.rows, 0, Undo())
-        member.feed(forecaster.series, known, 0, Undo())
+        member.follow(forecaster.series, derived.review.layout, derived.review.rows, 0, Undo())
     else:
         member.estimator = from_tree(learner["estimator"], 1)
         member.freeze(caches.frozen_encoding(_encoding(old, stream, target), settings.lags, forecaster, records))

@@ -15,8 +15,8 @@ from sklearn.exceptions import NotFittedError
 
 from livesvm._rules import check_parameters, is_whole
 from livesvm._undo import Undo
-from livesvm.forecast.backtest import FIT
 from livesvm.forecast.settings import Settings
+from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
 from livesvm.notes import Note, warn_of
 from livesvm.reading.files import read_table

@@ -13,8 +13,8 @@ from livesvm._undo import Undo
 from livesvm.evaluate import Progress, Schedule, score
 from livesvm.features.encoding import Encoding
 from livesvm.features.layout import Series
-from livesvm.forecast.backtest import FIT
 from livesvm.forecast.member import Member
+from livesvm.forecast.step import FIT
 from livesvm.notes import Note, warn_of
 from livesvm.records.history import Change
 from livesvm.records.merging import TableUpdate, stamp_results

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from livesvm._undo import Undo
-from livesvm.forecast.backtest import FIT
+from livesvm.forecast.step import FIT
 from livesvm.limits import check_size
 from livesvm.notes import Note
 from livesvm.reading.batch import Batch, Reader

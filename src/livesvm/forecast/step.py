@@ -1,0 +1,33 @@
+"""What a forecaster is told: of the records, and of each change to them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm.features.layout import Layout
+from livesvm.forecast.settings import Options
+
+FIT = 1  # the number of the first change
+
+
+class Log(NamedTuple):
+    """One target's part of the records, by position in the series."""
+
+    added_in: np.ndarray  # changes' numbers
+    result_in: np.ndarray
+    predicted: np.ndarray
+    margins: np.ndarray
+    is_confirmed: np.ndarray
+    positions: Callable[[np.ndarray], np.ndarray]  # of those keys that are held
+
+
+class Step(NamedTuple):
+    number: int  # of the change
+    start: int  # the first position that has changed
+    layout: Layout
+    reviewed: int
+    options: Options
+    void_since: int | None = None  # something that was known from this change on has been corrected or removed
+    has_new_options: bool = False
+    must_erase: bool = False  # nothing of the removed rows may stay
