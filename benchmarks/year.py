@@ -70,11 +70,11 @@ def time_calls(daily: int, path: Path) -> dict[str, float]:
     model = load(path)
     figures = {
         "Python update, ms": mean_ms(model.partial_fit, rows[:_CALLS]),
-        "Python predict, ms": mean_ms(model.predict, rows[:_CALLS]),
+        "Python predict, ms": mean_ms(model.predict, rows),
     }
     with running(path) as (_, client):
         for name, route in zip(_MEASURES, ("/learn", "/predict"), strict=True):
-            bodies = [{"rows": row.to_dict("records")} for row in rows[:_CALLS]]
+            bodies = [{"rows": row.to_dict("records")} for row in (rows if name == "predict" else rows[:_CALLS])]
             send = lambda body, route=route: client.post(route, json=body).raise_for_status()  # noqa: E731
             figures[f"HTTP {name}, ms"] = mean_ms(send, bodies)
     files = [path.with_name(f"{at}.csv") for at in range(_COMMANDS)]

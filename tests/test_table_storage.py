@@ -14,6 +14,7 @@ from textwrap import dedent
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -47,8 +48,9 @@ def everything_in(folder):
     found = b"".join(each.read_bytes() for each in folder.iterdir())
     for each in folder.glob("*.lsvm"):
         with closing(sqlite3.connect(each)) as connection:
-            parts = connection.execute("SELECT content FROM parts WHERE typeof(content) = 'blob'").fetchall()
-        found += b"".join(contents.decompressed(part) for (part,) in parts)
+            parts = dict(connection.execute("SELECT name, content FROM parts"))
+        found += contents.decompressed(parts["members"]) + contents.decompressed(parts["tuning"])
+        found += pa.ipc.open_stream(parts["rows by column"]).read_next_batch().serialize().to_pybytes()
     return found
 
 
@@ -335,9 +337,9 @@ def test_a_file_that_another_program_changed_is_refused(path, statement, message
         load(path)
 
 
-def test_the_estimators_are_only_a_cache(path):
+def test_the_estimators_and_the_copy_of_the_rows_are_only_caches(path):
     expected = load(path).predict(PROBES)
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute("DELETE FROM parts WHERE name = 'members'")
+        connection.execute("DELETE FROM parts WHERE name IN ('members', 'rows by column')")
     assert_frame_equal(load(path).predict(PROBES), expected, atol=0.07)
     assert facts(load(path))["rows_learned"] == 300

@@ -1,4 +1,4 @@
-from livesvm.cli import main
+from livesvm.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,5 +1,7 @@
 """The command line. Commands import the library when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 
@@ -8,6 +10,8 @@ import click
 from livesvm import __version__
 from livesvm.cli import changes, deploying, exploring, models
 from livesvm.notes import TableWarning
+
+_ALLOCATIONS_A_SWEEP = 100_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -48,6 +52,13 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(str(error.args[0] if isinstance(error, KeyError) else error))
         except Exception as error:
             _fail(f"{type(error).__name__}: {error}")
+
+
+def run() -> None:
+    """`main` for a process of its own. Importing makes a million objects that last, and sweeping them is wasted."""
+    gc.set_threshold(_ALLOCATIONS_A_SWEEP)
+    atexit.register(gc.freeze)
+    main()
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -20,7 +20,7 @@ from livesvm.forecast.settings import DEFAULT_SIZES, Options, Settings
 _MOST_ROWS = 3000
 _FEWEST_ROWS = 30
 _MOST_SCORED = 500  # batches
-_ORDERED_STEPS, _UNORDERED_STEPS = 60, 6  # in which the scored rows are learned
+_ORDERED_STEPS, _UNORDERED_STEPS = 125, 6  # in which the scored rows are learned
 _WORTH_A_CHANGE = 0.985
 _HOPELESS = 2.0  # times the best loss so far
 _FINALISTS = 3

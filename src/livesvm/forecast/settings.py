@@ -12,7 +12,7 @@ DEFAULT_SIZES = {"window": 1000, "decay": 200, "budget": 1000}
 EXACT_METHODS = ("exact", "window", "decay")  # their models do not depend on how the rows came
 # By the fewest rows: two solutions within this of the optimum agree to a thousandth of the target's deviation.
 # Few rows pin a function down less, and cost little.
-_TOLERANCES = ((2048, 3e-4), (256, 1e-4), (0, 1e-5))
+_TOLERANCES = ((8192, 5e-4), (2048, 3e-4), (256, 1e-4), (0, 1e-5))
 
 
 class Settings(NamedTuple):

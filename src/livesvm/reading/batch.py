@@ -60,7 +60,7 @@ class Reader:
         columns = [self.schema.columns[at] for at in self.features]
         sheet = Sheet(table, [column.name for column in columns], self._known_names())
         notes = []
-        for at in np.flatnonzero(~sheet.has.all(axis=0)):
+        for at in () if sheet.has.all() else np.flatnonzero(~sheet.has.all(axis=0)):
             name = columns[at].name
             if columns[at].is_required:
                 where = f"{sheet.place(int(sheet.has[:, at].argmin()))}: " * (name in sheet)

@@ -61,7 +61,7 @@ class Sheet:
         names = frame.columns.tolist()
         self._frame = frame
         self._found = self._match(names)
-        self.has = np.broadcast_to([name in self._found for name in self._wanted], (len(frame), len(self._wanted)))
+        self.has = np.array([[name in self._found for name in self._wanted]], bool).repeat(len(frame), axis=0)
         if len(frame) <= _FEW_ROWS:
             columns = dict(zip(names, frame.to_numpy(object).T.tolist(), strict=True))
             self._lists = {name: columns[spelled] for name, spelled in self._found.items()}

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from livesvm._undo import Undo
-from livesvm.persist import FORMAT, database, table_schemas, tables
+from livesvm.persist import FORMAT, database, rows, table_schemas, tables
 from livesvm.persist.container import blaming, pack, unpack
 from livesvm.persist.shapes import Schema as Shape
 from livesvm.persist.shapes import check
@@ -59,22 +59,25 @@ def of_state(state: State) -> Contents:
 def of_file(connection: sqlite3.Connection, path: Path) -> Contents:
     format = database.format_of(connection, path)
     with blaming(path):
-        tables.require_plain_tables(connection)
+        fields = plain_fields(Schema.from_plain(checked_header(connection)["schema"]))
         parts = {name: tables.read_part(connection, name) for name in PARTS}
-        schema = Schema.from_plain(header_of(parts["header"])["schema"])
         count = _parsed(parts["totals"], table_schemas.TOTALS)["rows"]
-        rows = tables.read_rows(connection, plain_fields(schema), count)
-        return {"format": format, "rows": rows, "changes": tables.read_changes(connection)} | parts
+        return {
+            "format": format,
+            "rows": rows.read(connection, fields, count),
+            "changes": tables.read_changes(connection),
+        } | parts
 
 
-def header_of(content: bytes | str | None) -> dict[str, Any]:
-    return _parsed(content, table_schemas.HEADER)
+def checked_header(connection: sqlite3.Connection) -> dict[str, Any]:
+    rows.require_our_sql(connection)
+    return _parsed(tables.read_part(connection, "header"), table_schemas.HEADER)
 
 
 def to_state(contents: Contents, source: object) -> tuple[State, list[tuple[Any, int]]]:
     """The estimators catch up with any rows that came after they were saved. Also gives the members as saved."""
     with blaming(source):
-        header = header_of(contents["header"])
+        header = _parsed(contents["header"], table_schemas.HEADER)
         totals = _parsed(contents["totals"], table_schemas.TOTALS)
         records = Records(Schema.from_plain(header["schema"]))
         records.replace(NO_KEYS, from_plain(contents["rows"], records), Undo())

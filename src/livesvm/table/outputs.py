@@ -26,18 +26,23 @@ def predictions(state: State, batch: Batch, names: Any, similar: int) -> tuple[d
         if not forecaster.can_predict:
             raise ValueError(f"The model holds no labelled rows for {forecaster.name!r}.")
         columns |= _target_columns(records, forecaster, values)
-    is_wild = derived.review.is_wild(batch.cells) & (batch.cells != derived.review.codes)
-    columns["unusual_input"] = unusual(state, values, derived.clean.values) | is_wild.any(axis=1)
+    columns["unusual_input"] = unusual(state, values, derived.clean.values)
+    notes = batch.notes
+    if np.isnan(values[:, derived.review.features]).any():  # as a code or a wild cell now is
+        review = derived.review
+        columns["unusual_input"] |= (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(axis=1)
+        columns["unusual_input"] |= np.isnan(values[:, review.features]).all(axis=1)
+        notes = notes + findings.about_cells(batch.cells, names, review, records.schema.names)
     if similar:
         nearest = derived.novelty.nearest(values, derived.clean.values, similar) if len(values) else np.empty(0, int)
         columns["similar_ids"] = records.names(nearest).tolist()
-    return columns, batch.notes + findings.about_cells(batch.cells, names, derived.review, records.schema.names)
+    return columns, notes
 
 
 def unusual(state: State, values: np.ndarray, past: np.ndarray) -> np.ndarray:
-    """Far from the `past` rows, with no inputs at all, or of a category that has not been learned."""
+    """Far from the `past` rows, or of a category that has not been learned."""
     derived = state.derived
-    flags = derived.novelty.flags(values, past) | np.isnan(values[:, derived.review.features]).all(axis=1)
+    flags = derived.novelty.flags(values, past)
     for encoding in (each.member.encoding for each in derived.forecasters):
         if len(columns := encoding.layout.categories):
             cells = values[:, columns]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livesvm._files import remove_stale_drafts, replacing
-from livesvm.persist import ModelFileError, database, tables
+from livesvm.persist import ModelFileError, database, rows, tables
 from livesvm.persist.container import blaming
 from livesvm.records.history import MOST_KEPT, MOST_UNDONE, Change
 from livesvm.records.plain import plain_fields
@@ -118,9 +118,8 @@ def _identity(connection: sqlite3.Connection, path: Path) -> tuple[str, Change]:
     """The file's lineage and latest change."""
     database.format_of(connection, path)
     with blaming(path):
-        tables.require_plain_tables(connection)
+        lineage = contents.checked_header(connection)["lineage"]
         number, token, at, kind = tables.latest_change(connection)
-        lineage = contents.header_of(tables.read_part(connection, "header"))["lineage"]
     return lineage, Change(number, kind, at=at, token=token)
 
 
@@ -133,19 +132,16 @@ def _changes_lacking(
     if seen is not None and tables.latest_change(connection)[:2] == (seen.number, seen.token):
         return state.history.since(seen.number, seen.token)
     lineage, latest = _identity(connection, path)
-    is_older = (
-        state.history.since(latest.number, latest.token) is not None or latest.number < state.history.changes[0].number
-    )
-    if seen is None and (lineage != state.lineage or is_older):
+    history = state.history
+    is_older = latest.number < history.changes[0].number or history.since(latest.number, latest.token) is not None
+    is_diverged = lineage == state.lineage and not is_older
+    if seen is None and not is_diverged:
         return None
-    what = (
-        f"has {latest.describe()}, which this model has not"
-        if lineage == state.lineage and not is_older
-        else f"has been replaced, and is now at {latest.describe()}"
+    finding = (
+        f"has {latest.describe()}, which this model has not" if is_diverged else "has been replaced since it was read"
     )
-    raise ModelFileError(
-        f"{path} {what}, so it was not saved. Load the file again and repeat your change, or save elsewhere."
-    )
+    advice = "Load the file again and repeat your change, or save elsewhere."
+    raise ModelFileError(f"{path} {finding}, so it was not saved. {advice}")
 
 
 def _rewrites(change: Change) -> bool:
@@ -154,8 +150,8 @@ def _rewrites(change: Change) -> bool:
 
 
 def _write_whole(state: State, connection: sqlite3.Connection) -> list[tuple[Any, int]]:
-    tables.create(connection, plain_fields(state.records.schema))
-    tables.write_rows(connection, contents.rows_of(state.records))
+    tables.create(connection)
+    rows.write_all(connection, plain_fields(state.records.schema), contents.rows_of(state.records))
     tables.add_changes(connection, [change.saved() for change in state.history.changes], MOST_KEPT, MOST_UNDONE)
     for name in contents.PARTS:
         tables.write_part(connection, name, contents.part_of(state, name))
@@ -167,7 +163,9 @@ def _write_changes(
 ) -> list[tuple[Any, int]]:
     assert seen.members is not None
     keys = np.unique(np.concatenate([change.keys for change in changes if change.keys is not None]))
-    tables.write_rows(connection, contents.rows_of(state.records, keys), keys.tolist())
+    rows.write(connection, contents.rows_of(state.records, keys), keys.tolist())
+    if rows.is_copy_due(connection, len(state.records.fields)):
+        rows.write_copy(connection, contents.rows_of(state.records))
     tables.add_changes(connection, [change.saved() for change in changes], MOST_KEPT, MOST_UNDONE)
     parts = ["totals"]
     if any(now is not then for now, then in zip(_tunings(state), seen.tunings, strict=True)):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Connection
 from threading import Lock
+from time import monotonic
 from typing import Any
 
 from livesvm._files import require_folder_of, require_writable
@@ -14,6 +15,9 @@ from livesvm.modelfile import from_tree
 from livesvm.persist import ModelFileError, container, database, tables
 from livesvm.table import contents, format1, format1_files, saving
 from livesvm.table.model import TableModel
+
+_CLOCK_TICK = 0.02  # seconds, within which a second write can leave a file's times as they are
+_LONGEST_TRUST = 1.0  # seconds; the times on a network share can be coarser, or stale
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -42,6 +46,31 @@ def check_new_model(path: Path, overwrite: bool) -> None:
         raise ValueError(f"{path} exists. Give --force to replace it, or use `livesvm update` to add to it.")
 
 
+class _Watch:
+    """Tells from a file's size and times that it has not changed, which is far quicker than asking SQLite."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._signature: tuple[int, ...] = ()
+        self._first_seen = self._asked = self._trusted_until = 0.0
+
+    def is_unchanged(self) -> bool:
+        """Since the last `mark_read`."""
+        status = self._path.stat()
+        signature = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        self._asked = monotonic()
+        if signature != self._signature:
+            self._signature = signature
+            self._first_seen = self._asked
+            self._trusted_until = 0.0
+        return self._asked < self._trusted_until
+
+    def mark_read(self) -> None:
+        """The file has been read since `is_unchanged` was last asked."""
+        if self._asked > self._first_seen + _CLOCK_TICK:
+            self._trusted_until = self._asked + _LONGEST_TRUST
+
+
 class SharedModel:
     """The table model in a file, whoever has last changed or replaced it. Threads may share one."""
 
@@ -50,15 +79,21 @@ class SharedModel:
         self._patience = patience
         self._model: TableModel | None = None
         self._version: object = None
+        self._watch = _Watch(path)
         self._in_use = Lock()
         self._writer = Lock()  # taken first, so that predictions go on while we wait for another process
 
     @contextmanager
     def reading(self) -> Iterator[TableModel]:
         with self._in_use:
+            if self._model is not None and self._watch.is_unchanged():
+                yield self._model
+                return
             with database.reading(self._path, self._patience) as connection:
                 found = self._read_if_new(connection)
-            yield self._take(*found)
+            model = self._take(*found)
+            self._watch.mark_read()
+            yield model
 
     @contextmanager
     def changing(self, dry_run: bool = False) -> Iterator[TableModel]:
