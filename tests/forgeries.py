@@ -15,7 +15,7 @@ import safetensors.numpy
 from livesvm import ModelFileError
 from livesvm.modelfile import read_file
 from livesvm.persist.container import checksum
-from tests.fixture_models import kept_files
+from tests.fixture_models import FOLDER, kept_files
 
 ODD = [2**31 - 1, 2**40, 2**62, 10**30, -1, 0, 1e308, "x", None, [], {"array": "0"}, {"strings": ["x"]}]
 ODD += [{"float": "inf"}, {"float": "nan"}]
@@ -44,7 +44,7 @@ def forged(tensors, random):
 
 
 def main(path):
-    originals = kept_files()
+    originals = [*kept_files(), FOLDER / "format-1" / "table.lsvm"]
     random = np.random.default_rng(0)
     refused = 0
     for each in originals:

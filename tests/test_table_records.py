@@ -83,6 +83,13 @@ def test_retests_count_the_same_in_one_file_or_several(rule, learned, files, tmp
     assert (model.rows("C00201")[TARGET].item(), model.undo().rows("C00201")[TARGET].item()) == (444, learned)
 
 
+def test_a_rule_for_one_table_applies_to_its_rows(model, tmp_path):
+    held = DATED[TARGET][4]
+    model.update([{"coil": "C00005", TARGET: held - 10}], retest="mean")
+    model.partial_fit(results(DATED[5:6]).assign(**{TARGET: 444})).save(tmp_path / "model.lsvm")
+    assert load(tmp_path / "model.lsvm").rows(["C00005", "C00006"])[TARGET].tolist() == [held - 5, 444]
+
+
 def test_a_result_before_its_inputs_waits_for_them(model, tmp_path):
     model.update(DATED[300:305].drop(columns=TARGET))
     counts, (note,) = model.update(DATED[300:306][["coil", "time", "grade", TARGET]])
@@ -209,3 +216,15 @@ def test_the_commands(run, tmp_path):
     assert [each["kind"] for each in changes] == ["fit", "update", "update", "confirm", "undo", "forget"]
     assert "since undone" in run("history --model mill.lsvm").out
     assert "final" in run("undo --model mill.lsvm", status=1).err
+
+
+@pytest.mark.parametrize(("is_sorted", "plan"), [(False, "the newest 400"), (True, "100 merged ones")])
+def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeypatch, is_sorted, plan):
+    monkeypatch.setattr("livesvm.forecast.forecaster._MOST_ROWS", 400)
+    monkeypatch.setattr("livesvm.forecast.forecaster._STAND_INS", 100)
+    monkeypatch.setattr("livesvm.cli.console._FIRST_LINE_SECONDS", 0)
+    (COILS.sort_values(TARGET) if is_sorted else COILS).to_csv("old.csv", index=False)
+    printed = run(FIT).err
+    assert f"from all 1,500 rows would be slow, so it uses {plan}. To learn every row, use --method exact" in printed
+    assert printed.startswith("Fitting")
+    assert (facts(load("mill.lsvm"))["rows_learned"] <= 400, len(load("mill.lsvm").ids_)) == (True, 1500)

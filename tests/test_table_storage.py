@@ -131,6 +131,14 @@ def test_no_scale_or_setting_depends_on_a_forgotten_row(method):
     assert_frame_equal(*(model.predict(PROBES) for model in models), atol=0.07)
 
 
+def test_nothing_of_an_undone_row_stays(path):
+    model = load(path).partial_fit(COILS[300:301].assign(**SECRET)).partial_fit(COILS[301:400])
+    model.update([SECRET | {"thickness": 3}])
+    model.save(path)
+    model.undo(3).save(path)
+    assert traces(everything_in(path.parent)) == []
+
+
 def test_a_forgotten_class_leaves_the_log_of_predictions(tmp_path):
     table = COILS.assign(kind=np.where(COILS.index < 40, "secret class", np.where(COILS[TARGET] > 470, "a", "b")))
     table = table.assign(thickness=table["thickness"].mask(table.index < 41, 20)).drop(columns=TARGET)

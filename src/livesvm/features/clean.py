@@ -1,6 +1,7 @@
 """The records as a model takes them: codes and wild cells missing, spellings as categories, and retests combined."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
@@ -80,10 +81,10 @@ class CleanRows:
         if not records.tests:
             return
         for row, key in enumerate(records.fields["key"][start : start + len(values)].tolist()):
-            for target, tests in records.tests.get(key, {}).items():
+            for target, (results, rule) in records.tests.get(key, {}).items():
                 at = records.schema.input_count + target
-                if real := [each for each in tests if each not in (self.review.codes[at], *declared.codes)]:
-                    values[row, at] = _COMBINE[declared.retest](real) if declared.retest in _COMBINE else real[-1]
+                if real := [each for each in results if each not in (self.review.codes[at], *declared.codes)]:
+                    values[row, at] = _COMBINE.get(rule or declared.retest, itemgetter(-1))(real)
 
 
 def _rows_up_to_now(records: Records) -> int:

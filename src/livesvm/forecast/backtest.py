@@ -59,6 +59,11 @@ class Backtest(NamedTuple):
             return Probabilities(outputs[:, 0], outputs[:, 1], series.labels[rows])
         return Intervals(np.abs(series.labels[rows] - outputs[:, 0]), level)
 
+    def within(self, series: Series) -> "Backtest":
+        """Without the rows that have left it."""
+        is_held = np.isin(self.keys, series.keys)
+        return self._replace(keys=self.keys[is_held], outputs=self.outputs[is_held])
+
     def redone(self, member: Member, series: Series, log: Log, step: Step, undo: Undo) -> "Backtest":
         """What was predicted since `step.void_since` is void. The member is left standing for the whole series."""
         assert step.void_since is not None

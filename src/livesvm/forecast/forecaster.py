@@ -96,7 +96,8 @@ class Forecaster:
         if void_since is not None and not self.member.is_frozen:
             step = step._replace(start=start, void_since=void_since)
             self.backtest = self.backtest.redone(self.member, series, log, step, undo)
-        elif start <= newest:
+        elif start <= newest or void_since is not None:
+            self.backtest = self.backtest if void_since is None else self.backtest.within(series)
             self.member.follow(series, step.layout, step.reviewed, start, undo)
         elif self.inherited_width is None:
             return  # only rows that wait have changed

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
@@ -92,10 +94,18 @@ def decimal_mark(cells: pd.Series) -> str | None:
     return None if only_point == only_comma == 0 else "." if only_point >= only_comma else ","
 
 
+def are_plain_numbers(column: pd.Series) -> bool:
+    """The quick test, for text that needs no cleaning."""
+    values = _plain_numbers(column)
+    return values is not None and bool(np.isfinite(values).any())
+
+
 def share_of_numbers(column: pd.Series, na: Sequence[str] = ()) -> float:
     """Among the cells that are not missing; NaN if all are."""
     if types.is_numeric_dtype(column):
         return 1.0 if column.notna().any() else np.nan
+    if not na and are_plain_numbers(column):
+        return 1.0
     cells = _number_text(column, na)
     cells = cells[cells != ""]
     return float(cells.str.fullmatch("|".join(_NUMBER.values())).mean()) if len(cells) else np.nan
@@ -104,7 +114,7 @@ def share_of_numbers(column: pd.Series, na: Sequence[str] = ()) -> float:
 def numbers(column: pd.Series, marks: Marks, na: Sequence[str] = ()) -> tuple[np.ndarray, str | None]:
     """Floats, with NaN for missing cells, and the decimal mark if text showed one. Codes in `na` stay numbers."""
     if types.is_numeric_dtype(column) or types.infer_dtype(column) in _NUMERIC_OBJECTS:
-        values, mark = column.to_numpy(np.float64, na_value=np.nan), None
+        values, mark = _typed_numbers(column), None
     elif column.dtype == object and (is_typed := column.map(_is_float).to_numpy(bool)).any():
         values, mark = numbers(column.mask(is_typed, ""), marks, na)
         values = np.where(is_typed, column.where(is_typed).to_numpy(np.float64), values)
@@ -113,6 +123,13 @@ def numbers(column: pd.Series, marks: Marks, na: Sequence[str] = ()) -> tuple[np
     if (huge := np.abs(values) > LARGEST_NUMBER).any():
         raise ValueError(f"{place(column, int(huge.argmax()))}: {values[huge][0]} is not a usable number.")
     return values, mark
+
+
+def _typed_numbers(column: pd.Series) -> np.ndarray:
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except OverflowError:
+        raise ValueError(f"The column {column.name!r} has a whole number that is too large to use.") from None
 
 
 def _is_float(cell: object) -> bool:
@@ -161,7 +178,8 @@ def _plain_numbers(column: pd.Series) -> np.ndarray | None:
     if not isinstance(column.dtype, pd.StringDtype):
         return None
     try:
-        return column.mask(column == "").astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+        texts = pa.array(column.array)
+        return pc.cast(pc.if_else(pc.equal(texts, ""), None, texts), pa.float64()).to_numpy(zero_copy_only=False)
     except ValueError:
         return None
 

@@ -21,6 +21,7 @@ from livesvm.reading import cells
 from livesvm.reading.extents import check_archive, check_loaded_sheet, is_archive
 from livesvm.reading.lines import check_lines, first_lines, open_file
 
+_HEADER_COLUMNS = 300  # that tell a header from a row of numbers
 _SAMPLE_LINES = 200
 _CELLS_A_CHUNK = 500_000
 _CHARACTERS_A_CHUNK = 50_000_000
@@ -123,9 +124,8 @@ def _header(rows: list[list[str]]) -> tuple[int, list[str]]:
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     first = next(at for at, count in enumerate(filled) if count >= max(filled) - (max(filled) > 3))
     row = pd.Series(rows[first], dtype="string").str.strip()
-    below = pd.DataFrame(
-        [(each + [""] * len(row))[: len(row)] for each in rows[first + 1 : first + 20]], dtype="string"
-    )
+    width = min(len(row), _HEADER_COLUMNS)
+    below = pd.DataFrame([(each + [""] * width)[:width] for each in rows[first + 1 : first + 20]], dtype="string")
     numeric = [at for at in below if cells.share_of_numbers(below[at]) > 0.5] if len(below) else row.index
     if len(numeric) and cells.share_of_numbers(row[numeric]) > 0.9:
         return first, [""] * len(row)
@@ -139,8 +139,11 @@ def _named(body: pd.DataFrame, names: list[str], used: list[int]) -> pd.DataFram
         raise ValueError(
             f"{body.index.name} {line} has a cell in column {extra[0] + 1}, which has no name and was empty above."
         )
-    maybe_empty = body.loc[body[used[0]].str.strip(_BLANKS) == "", used]
-    empty = maybe_empty.index[np.all([maybe_empty[at].str.strip(_BLANKS) == "" for at in used], axis=0)]
+    empty = body.index
+    for at in used:
+        empty = empty[(body[at].loc[empty].str.strip(_BLANKS) == "").to_numpy(bool)]
+        if len(empty) == 0:
+            break
     names = [names[at] if at < len(names) and names[at] else str(at + 1) for at in used]
     if len(empty):  # dropping nothing would still copy every cell
         body = body.drop(empty)

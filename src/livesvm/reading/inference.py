@@ -53,6 +53,8 @@ def kind_of(column: pd.Series, is_categorical: bool, na: Sequence[str]) -> str:
     if is_categorical or isinstance(column.dtype, pd.CategoricalDtype):
         return "code" if types.is_numeric_dtype(column) and not types.is_bool_dtype(column) else "text"
     sample = column.iloc[:: 1 + len(column) // _SAMPLE]
+    if cells.are_plain_numbers(sample):
+        return "number"
     if cells.holds_dates(sample, na):
         return "date"
     words = [word for word in na if cells.code_of(word) is None]

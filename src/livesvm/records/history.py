@@ -29,6 +29,11 @@ class Change:
     keys: np.ndarray | None = None  # the rows that it touched; not saved
     has_declarations: bool = False  # it changed the parameters or the schema; not saved
 
+    @property
+    def is_removal(self) -> bool:
+        """What it removes must leave no trace."""
+        return self.kind in ("forget", "undo")
+
     def plain(self) -> dict[str, Any]:
         at = datetime.fromtimestamp(self.at, UTC).isoformat()
         facts = {"number": self.number, "time": at, "kind": self.kind, "source": self.source}
@@ -108,17 +113,16 @@ class History:
             raise ValueError(f"Nothing was undone: only the last {MOST_UNDONE} changes can be.")
         return found
 
+    def close(self, numbers: set[int], undo: Undo) -> None:
+        """Drop the way back from these changes."""
+        undo.attributes(self)
+        changes = (replace(each, before=None) if each.number in numbers else each for each in self.changes)
+        self.changes = deque(changes, MOST_KEPT)
+
     def erase(self, ids: list[str], undo: Undo) -> None:
         """Drop all that could hold a forgotten row: what changes replaced, and file names that quote its id."""
-        undo.attributes(self)
+        self.close({change.number for change in self.changes if change.before}, undo)
         sources = {change.source for change in self.changes if change.source}
         telling = {source for source in sources if any(each in source for each in ids)}
-        self.changes = deque(
-            (
-                replace(change, before=None, source=None if change.source in telling else change.source)
-                if change.before or change.source in telling
-                else change
-                for change in self.changes
-            ),
-            MOST_KEPT,
-        )
+        changes = (replace(each, source=None) if each.source in telling else each for each in self.changes)
+        self.changes = deque(changes, MOST_KEPT)

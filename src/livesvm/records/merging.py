@@ -9,7 +9,7 @@ from livesvm.notes import Note, counted, listed
 from livesvm.reading.batch import Batch
 from livesvm.records.history import Change
 from livesvm.records.matching import Match, Matcher
-from livesvm.records.records import UNMATCHED, Records, Rows, Tests, order_of
+from livesvm.records.records import UNMATCHED, Records, Retest, Rows, Tests, order_of
 from livesvm.records.spellings import pointed_to
 
 _FEWEST_REPLACED = 3  # inputs, before a correction of most of them is worth a note
@@ -52,10 +52,14 @@ def stamp_results(fields: np.ndarray, inputs: int, change: Change) -> None:
 class Merger:
     """An empty cell erases nothing, and a table that is applied twice changes nothing."""
 
-    def __init__(self, records: Records, batch: Batch, retest: str | None, change: Change) -> None:
+    def __init__(
+        self, records: Records, batch: Batch, change: Change, retest: str | None, own_rule: str | None = None
+    ) -> None:
+        """`retest` is the model's rule, and `own_rule` any that was given for this table."""
         self._records = records
         self._batch = batch
-        self._retest = retest
+        self._retest = own_rule or retest
+        self._own_rule = None if own_rule == retest else own_rule
         self._change = change
         self._inputs = batch.schema.input_count
         self._cells = spelled_cells(batch, records)
@@ -81,7 +85,7 @@ class Merger:
         if (time := records.schema.time) is not None:
             differs[had_inputs & np.isnan(old[:, time]), time] = False  # a row from format 1 keeps its place
         fields["cells"] = np.where(differs, self._cells[lines], old)
-        tests = self._merged_tests(fields, old, differs, is_held, results, lines)
+        tests = self._merged_tests(fields, old, differs, results, lines)
         is_changed = differs.any(axis=1) | is_added
         gone = fields["key"][is_held & is_changed]
         self._place(fields, had_inputs, is_added, ~is_held & is_changed)
@@ -139,7 +143,6 @@ class Merger:
         fields: np.ndarray,
         old: np.ndarray,
         differs: np.ndarray,
-        is_held: np.ndarray,
         results: dict[int, np.ndarray],
         lines: np.ndarray,
     ) -> dict[int, Tests]:
@@ -149,29 +152,31 @@ class Merger:
         if not (keeps_all or held_tests):
             return {}
         inputs = self._inputs
-        concerned = (differs & ~np.isnan(old))[:, inputs:].any(axis=1) | np.isin(lines, list(results))
-        concerned |= is_held & np.isin(fields["key"], list(held_tests))
+        has_tests = (fields["added_in"] > 0) & np.isin(fields["key"], list(held_tests))
+        concerned = has_tests | (differs & ~np.isnan(old))[:, inputs:].any(axis=1) | np.isin(lines, list(results))
         merged: dict[int, Tests] = {}
         retested = []
         for at in concerned.nonzero()[0].tolist():
-            tests = merged[at] = dict(held_tests.get(int(fields["key"][at]), {})) if is_held[at] else {}
+            tests = merged[at] = dict(held_tests[int(fields["key"][at])]) if has_tests[at] else {}
             given = results.get(int(lines[at]), self._cells[lines[at : at + 1], inputs:])
             for target, column in enumerate(self._batch.schema.targets):
-                values = [value for value in given[:, target].tolist() if value == value]
+                values = _present(given[:, target])
                 if column.is_category or not values:
                     continue
-                before = tests.pop(target, None) or tuple(
-                    each for each in [float(old[at, inputs + target])] if each == each
-                )
-                # A result that is already held is the same test, sent again.
-                after = (*before, *(Counter(values) - Counter(before)).elements()) if keeps_all else (values[-1],)
-                fields["cells"][at, inputs + target] = after[-1]
+                before = tests.pop(target, None) or Retest(_present(old[at, [inputs + target]]), None)
+                after = self._with_results(before, values) if keeps_all else Retest(values[-1:], None)
+                fields["cells"][at, inputs + target] = after.results[-1]
                 differs[at, inputs + target] = after != before
-                if len(after) > 1:
+                if len(after.results) > 1:
                     tests[target] = after
                     retested += [int(lines[at])] * (after != before)
         self._note("retest", f"The {self._retest} of several results is learned", retested)
         return merged
+
+    def _with_results(self, before: Retest, values: tuple[float, ...]) -> Retest:
+        """A result that is already held is the same test, sent again."""
+        results = (*before.results, *(Counter(values) - Counter(before.results)).elements())
+        return Retest(results, self._own_rule if len(results) > 1 else None)
 
     def _place(self, fields: np.ndarray, had_inputs: np.ndarray, is_added: np.ndarray, is_new: np.ndarray) -> None:
         """Give new rows their keys and stamps, and every row its place in the series."""
@@ -203,3 +208,7 @@ class Merger:
             self._notes.append(
                 Note(kind, f"{finding}, for {counted(len(ids), 'id')}: {listed(ids)}.", None, tuple(ids))
             )
+
+
+def _present(cells: np.ndarray) -> tuple[float, ...]:
+    return tuple(cells[~np.isnan(cells)].tolist())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from livesvm.reading.schema import Column, Schema
-from livesvm.records.records import UNMATCHED, Records, Rows, order_of
+from livesvm.records.records import UNMATCHED, Records, Retest, Rows, order_of
 from livesvm.records.spellings import Spellings, pointed_to
 
 Cells = np.ndarray | list[str | None]  # floats with NaN, or text with None
@@ -72,7 +72,9 @@ def from_plain(columns: list[Cells], records: Records) -> Rows:
     tests = {}
     for key, text in zip(fields["key"].tolist(), retests, strict=True) if any(retests) else ():
         if text:
-            tests[key] = {int(target): tuple(values) for target, values in json.loads(text).items()}
+            tests[key] = {
+                int(target): Retest(tuple(results), rule) for target, (results, rule) in json.loads(text).items()
+            }
     return Rows(fields, ids if schema.key else None, tests)
 
 

@@ -12,7 +12,15 @@ from livesvm._undo import Undo
 from livesvm.reading.schema import Schema
 from livesvm.records.spellings import Spellings
 
-Tests = dict[int, tuple[float, ...]]  # by target: every result given for a row that was tested again
+
+class Retest(NamedTuple):
+    """Every result given for a row that was tested again."""
+
+    results: tuple[float, ...]
+    rule: str | None  # None for the model's own
+
+
+Tests = dict[int, Retest]  # by target
 
 NO_KEYS = np.empty(0, np.int64)
 UNMATCHED = np.inf  # the `order` of a result whose row has not come

@@ -19,6 +19,7 @@ from livesvm.limits import MOST_WAITING
 from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
 from livesvm.reading.cells import spelled
+from livesvm.reading.names import tidy
 from livesvm.reading.schema import Column, Schema
 from livesvm.records.history import Change, History
 from livesvm.records.merging import TableUpdate, stamp_results
@@ -170,7 +171,10 @@ def _replay(state: State, journal: list[list[dict[str, Any]]], stream: dict[str,
     intervals = [tuple(each) for each in stream["calibrations"]]
     for forecaster in forecasters:
         forecaster.has_merged_history = forecaster.member.is_frozen
-    for rows in journal:
+    names = {name.casefold() for name in (*state.records.schema.names, *state.records.schema.key)}
+    for sent in journal:
+        # Format 1 passed over other columns, of which some would now be refused.
+        rows = [{name: cell for name, cell in row.items() if tidy(name).casefold() in names} for row in sent]
         before = [_trusted_results(each) for each in forecasters]
         state.update(state.reader(state.parameters).for_learning(rows), state.parameters, None, None, Undo())
         for target, forecaster in enumerate(forecasters):

@@ -145,8 +145,8 @@ def _changes_lacking(
 
 
 def _rewrites(change: Change) -> bool:
-    """A forgotten row can linger in the spare room of SQLite's pages, so then none of the old pages is kept."""
-    return change.kind == "forget" or change.has_declarations
+    """A removed row can linger in the spare room of SQLite's pages, so then none of the old pages is kept."""
+    return change.is_removal or change.has_declarations
 
 
 def _write_whole(state: State, connection: sqlite3.Connection) -> list[tuple[Any, int]]:

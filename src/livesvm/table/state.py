@@ -44,7 +44,7 @@ def first_rows(table: pd.DataFrame, parameters: Parameters, change: Change) -> t
         raise ValueError("Name at least one target column.")
     batch = first_batch(table, parameters)
     records = Records(batch.schema)
-    return records, Merger(records, batch, parameters["retest"], change).merge()
+    return records, Merger(records, batch, change, parameters["retest"]).merge()
 
 
 def first_batch(table: pd.DataFrame, parameters: Parameters) -> Batch:
@@ -110,7 +110,7 @@ class State:
     ) -> list[Note]:
         undo.attributes(self)
         change = self.next_change("update", source)
-        merge = Merger(self.records, batch, retest or parameters["retest"], change).merge()
+        merge = Merger(self.records, batch, change, parameters["retest"], retest).merge()
         self.last_update = merge.counts
         notes = batch.notes + merge.notes
         if len(merge.new.fields) == 0 and parameters == self.parameters:
@@ -148,6 +148,7 @@ class State:
             if (earlier := edit.take_back(change.before)) is not None:
                 self._declare(Declarations.from_plain(earlier), undo)
                 has_declarations = True
+        self.history.close({change.number for change in changes}, undo)
         change = replace(self.next_change("undo"), undoes=changes[-1].number)
         return self._derive(change, edit, has_declarations, undo)
 
@@ -178,4 +179,4 @@ class State:
     def _derive(self, change: Change, edit: Edit, has_declarations: bool, undo: Undo) -> list[Note]:
         self.history.add(replace(change, keys=edit.keys, has_declarations=has_declarations), undo)
         parameters = self.parameters if has_declarations else None
-        return self.derived.follow(edit, change.number, parameters, change.kind == "forget", undo)
+        return self.derived.follow(edit, change.number, parameters, change.is_removal, undo)
