@@ -12,8 +12,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from livesvm import ModelFileError
-from livesvm.modelfile import read_file
+from livesvm import ModelFileError, load
 from livesvm.persist.container import checksum
 from tests.fixture_models import FOLDER, kept_files
 
@@ -48,7 +47,7 @@ def main(path):
     random = np.random.default_rng(0)
     refused = 0
     for each in originals:
-        read_file(each)
+        load(each)
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**29, in_use + 2**29))
     for number in range(2 * int(os.environ.get("LIVESVM_FUZZ", 400))):
@@ -56,7 +55,7 @@ def main(path):
         print(number, original.name, flush=True)
         safetensors.numpy.save_file(forged(safetensors.numpy.load_file(original), random), path)
         try:
-            read_file(path)
+            load(path)
         except ModelFileError:
             refused += 1
     print(refused)

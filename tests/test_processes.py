@@ -63,6 +63,24 @@ def test_ctrl_c_stops_a_long_fit_and_keeps_the_earlier_model(classes):
     assert "aiming for 0.001" in done.stderr
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_may_land_anywhere():
+    done = python("""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    X, y = X[:20_000, :5], y[:20_000] % 5
+    model = IncrementalSVC().fit(X[:300], y[:300]).partial_fit(X[300:2000], y[300:2000])
+    before = model.decision_function(X[:100])
+    for step in range(300):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.002 + step * 3e-5)
+            model.partial_fit(X, y)
+        except KeyboardInterrupt:
+            pass
+    print(np.array_equal(model.decision_function(X[:100]), before))
+    """)
+    assert done.stdout.split() == ["True"]
+
+
 def test_the_default_thread_count_heeds_joblib(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(None), thread_count(3)) == (1, 3)

@@ -87,7 +87,7 @@ class Workers:
         except BaseException as failure:
             self._failures.append(failure)
             wait([helper for helper in helpers if not helper.cancel()])
-            raise self._failures[0] from None
+            raise self._failures[0] from self._failures[0].__cause__
 
     def split(self, function: Callable[[slice], object], length: int, cost_each: float) -> None:
         """Call `function` on slices that cover range(length), on as many threads as the cost repays."""

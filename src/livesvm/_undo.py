@@ -21,10 +21,12 @@ class Undo:
         _innermost.set(self)
         return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, error: BaseException | None, _: object) -> None:
         _innermost.set(self._outer)
         if failure is not None:
             self.roll_back()
+            if isinstance(error, SystemError) and isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None  # Ctrl-C came as Numba was returning arrays
         elif self._outer is not None:
             self._outer._steps += self._steps
         self._steps.clear()

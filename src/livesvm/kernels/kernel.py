@@ -13,7 +13,7 @@ from livesvm._threads import Workers
 from livesvm.kernels import dense, sparse
 from livesvm.kernels.functions import KINDS, LOG2_E, Form
 from livesvm.kernels.linear import collapse, project
-from livesvm.kernels.panels import DOUBLE_NORM_LIMIT, Sources, central_point, pack
+from livesvm.kernels.panels import DOUBLE_NORM_LIMIT, Sources, central_point, pack_sources
 from livesvm.kernels.rows import Rows
 from livesvm.kernels.simd import VECTOR_BYTES, aligned
 from livesvm.kernels.sink import Sink
@@ -101,7 +101,7 @@ class Kernel:
         return inner**self.degree if self.name == "poly" else np.tanh(inner)
 
     def pack(self, rows: Rows, sources: np.ndarray, precision: Precision) -> Sources:
-        return pack(rows, sources, self.form, precision.like)
+        return pack_sources(rows, sources, self.form, precision.like)
 
     def block(self, rows: Rows, targets: np.ndarray, packed: Sources, workers: Workers) -> np.ndarray:
         """K(rows[targets], packed), with columns padded to whole vectors. Linear rows are centred."""
@@ -197,7 +197,7 @@ class PanelExpansion(Expansion):
             panel_groups[start // precision.lanes :] = number
             start += size
         self._sink = *precision.no_sink[:2], coefs, panel_groups, np.array([group.outputs for group in groups])
-        self._sources, self._terms = pack(rows, index, self._form, precision.like), len(coefs)
+        self._sources, self._terms = pack_sources(rows, index, self._form, precision.like), len(coefs)
 
     def add_to(self, out: np.ndarray, rows: Rows, index: np.ndarray, workers: Workers) -> None:
         sources = self._sources

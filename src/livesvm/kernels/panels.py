@@ -101,3 +101,14 @@ def pack(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources
     if count == VECTOR_BYTES // 4:  # for sparse rows, float64 is a cheaper cure than exact distances
         limit = np.inf if rows.is_sparse else _SINGLE_NORM_LIMIT
     return Sources(rows, padded, panels, offsets, centre, largest, form.kind == RBF and largest > limit)
+
+
+def pack_sources(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources:
+    """`pack`, for Python. Numba runs Python code to return a named tuple, and crashes if Ctrl-C lands in it."""
+    return Sources(rows, *_pack_but_rows(rows, index, form, like))
+
+
+@jit
+def _pack_but_rows(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> tuple:
+    sources = pack(rows, index, form, like)
+    return sources.slots, sources.panels, sources.offsets, sources.centre, sources.largest_norm, sources.by_distance

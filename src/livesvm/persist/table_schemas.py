@@ -88,7 +88,7 @@ TUNING: Schema = [
     }
 ]
 
-_FROZEN_ENCODING = {
+FROZEN_ENCODING = {
     "layout": _LAYOUT,
     "shift": _FLOATS,
     "factor": _FLOATS,
@@ -108,7 +108,7 @@ MEMBERS: Schema = [
             "estimator": object,  # a saved estimator, which has its own schema, or None
             "keys": _INTEGERS,
             "digests": _INTEGERS,
-            "frozen": OneOf(None, _FROZEN_ENCODING),
+            "frozen": OneOf(None, FROZEN_ENCODING),
         }
     ]
 ]

@@ -18,6 +18,8 @@ from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
 from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
+from livesvm.persist.shapes import check
+from livesvm.persist.table_schemas import FROZEN_ENCODING
 from livesvm.reading.cells import spelled
 from livesvm.reading.names import tidy
 from livesvm.reading.schema import Column, Schema
@@ -131,7 +133,8 @@ def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, A
         member.follow(forecaster.series, derived.review.layout, derived.review.rows, 0, Undo())
     else:
         member.estimator = from_tree(learner["estimator"], 1)
-        member.freeze(caches.frozen_encoding(_encoding(old, stream, target), settings.lags, forecaster, records))
+        check(encoding := _encoding(old, stream, target), FROZEN_ENCODING)
+        member.freeze(caches.frozen_encoding(encoding, settings.lags, forecaster, records))
         member.given = Growing(member.describe(forecaster.series, known)[-1])
         merged = learner["estimator"].state["machine"]["store"]["merged_ids"]
         forecaster.has_merged_history = len(records.positions(np.array(merged, np.int64))) < len(merged)
@@ -152,7 +155,7 @@ def _encoding(old: dict[str, Any], stream: dict[str, Any], target: int) -> dict[
     names = {at: _names(old["features"][at]) for at in categories}
     shift, factor = learner["scale"]
     return {
-        "layout": [layout["numbers"], layout["cycles"], categories],
+        "layout": [layout["numbers"].tolist(), layout["cycles"].tolist(), categories],
         "shift": shift,
         "factor": factor,
         "label_shift": float(learner["label_shift"]),
