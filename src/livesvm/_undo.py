@@ -25,8 +25,7 @@ class Undo:
         _innermost.set(self._outer)
         if failure is not None:
             self.roll_back()
-            if isinstance(error, SystemError) and isinstance(error.__cause__, KeyboardInterrupt):
-                raise error.__cause__ from None  # Ctrl-C came as Numba was returning arrays
+            _unwrap_interrupt(error)
         elif self._outer is not None:
             self._outer._steps += self._steps
         self._steps.clear()
@@ -47,6 +46,15 @@ class Undo:
         """Call before writing to `array[index]`."""
         before = array[index].copy()
         self._steps.append(lambda: array.__setitem__(index, before))
+
+
+def _unwrap_interrupt(error: BaseException | None) -> None:
+    """A Ctrl-C that comes while Numba is returning arrays reaches us under a SystemError for each."""
+    cause = error
+    while isinstance(cause, SystemError):
+        cause = cause.__cause__
+    if cause is not error and isinstance(cause, KeyboardInterrupt):
+        raise cause from None
 
 
 @contextmanager
