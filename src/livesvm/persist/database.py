@@ -15,7 +15,7 @@ APPLICATION_ID = 0x4C53564D  # "LSVM"
 # A rollback journal, the default, leaves an idle file whole and works on a share. The rest make a commit survive a
 # power cut, and overwrite what is deleted.
 _FOR_WRITING = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
-_SHRINKING = "PRAGMA auto_vacuum = FULL"  # can be set only on an empty file
+_SHRINKING = "PRAGMA auto_vacuum = FULL"  # only on an empty file; it commits, so it comes before EXTRA
 _ERRNO = {
     sqlite3.SQLITE_FULL: errno.ENOSPC,
     sqlite3.SQLITE_READONLY: errno.EACCES,
@@ -40,7 +40,7 @@ def writing(path: Path, patience: float) -> Iterator[sqlite3.Connection | None]:
     require_writable(path)
     with _connected(path, patience) as connection:
         shrinking = _SHRINKING if path.stat().st_size == 0 else ""
-        yield connection if _begin(connection, f"{_FOR_WRITING}; {shrinking}; BEGIN IMMEDIATE", path) else None
+        yield connection if _begin(connection, f"{shrinking}; {_FOR_WRITING}; BEGIN IMMEDIATE", path) else None
 
 
 @contextmanager
