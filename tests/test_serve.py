@@ -95,6 +95,7 @@ def test_answers_carry_the_notes_and_every_change_is_offered(model, run):
         answer = post("/learn", rows=mixed)
         assert (answer["added"], answer["corrected"]) == (1, 1)
         assert client.get("/rows", params={"waiting": True}).json() == {"total": 1, "rows": mixed[:1]}
+        assert [client.get(f"/rows?{name}=C00002").json().get("total") for name in ("id", "ids")] == [1, None]
         assert post("/forget", rows=mixed, dry_run=True) == {"forgotten": 2, "ids": ["C00001", "C00302"]}
         lacking = {name: cell for name, cell in ROWS[0].items() if name != "carbon"}
         assert all("'carbon'" in post("/predict", 422, rows=rows)["detail"] for rows in ([lacking], [ROWS[0], lacking]))

@@ -64,7 +64,9 @@ def test_it_opens_as_it_was_and_goes_on_learning(source, tmp_path):
         assert misses[0] <= 1.3 * misses[1] + 0.1
 
 
-@pytest.mark.parametrize("name", ["exact", "decay", "lags", "dates", "several-targets", "killed", "long-window"])
+@pytest.mark.parametrize(
+    "name", ["exact", "decay", "lags", "dates", "several-targets", "killed", "long-window", "automatic"]
+)
 def test_after_a_change_it_is_the_model_of_its_records(name, tmp_path):
     path, expected = copied(name, tmp_path)
     model = load(path).partial_fit(pd.DataFrame(expected["more"]))

@@ -67,9 +67,12 @@ def test_an_input_that_starts_to_range_widely_is_learned_from_its_real_values():
     assert error(model, table[800:850]) < 12  # the input alone moves the result by 35
 
 
-@with_each_setting
-def test_a_day_in_another_unit_is_held_back_and_forgotten_whole(settings):
-    psi = COILS[500:520].assign(**{TARGET: COILS[TARGET] * 145.038})
+@pytest.mark.parametrize(
+    ("settings", "factor"),
+    [*((each, 145.038) for each in SETTINGS.values()), *(({}, each) for each in (6.895, 10, 1 / 6.895, 0.001))],
+)
+def test_a_day_in_another_unit_is_held_back_and_forgotten_whole(settings, factor):
+    psi = COILS[500:520].assign(**{TARGET: COILS[TARGET] * factor})
     model, twin = fed(settings, COILS[:500]), fed(settings, COILS[:500])
     (note,) = model.update(psi).notes
     assert (note.kind, note.ids) == ("suspect_result", tuple(psi["coil"]))
@@ -206,8 +209,10 @@ def test_another_spelling_of_a_class_is_that_class(spell):
 
 
 @pytest.mark.parametrize("settings", [{}, {"ordered": True}, {"method": "window", "size": 200}])
-def test_a_standstill_does_not_shrink_the_intervals(settings):
+@pytest.mark.parametrize("flicker", [0, 1])
+def test_a_standstill_does_not_shrink_the_intervals(settings, flicker):
     still = COILS.iloc[[499] * 3000].assign(coil=[f"S{number}" for number in range(3000)])
+    still["coiling_temperature"] += flicker * np.random.default_rng(0).integers(2, size=3000)
     model = fed(settings, COILS[:500], *days(still, 500))
     assert kinds(model.notes_) == ["standstill"]
     covered = 0
@@ -292,3 +297,19 @@ def test_changed_parameters_take_effect_at_the_next_call():
 def test_a_small_budget_of_work_cuts_the_search_short_at_the_same_place_each_time():
     short, again, whole = (TableModel(TARGET, "coil", ordered=True, search_seconds=each) for each in (0.3, 0.3, 30))
     assert short.fit(COILS[:600]).settings_ == again.fit(COILS[:600]).settings_ != whole.fit(COILS[:600]).settings_
+
+
+@pytest.mark.parametrize("rows", [5, 30])
+def test_intervals_after_a_small_fit_and_a_large_update_are_a_refits(rows):
+    assert_twins(quick().fit(COILS[:rows]).partial_fit(COILS[rows:400]), quick().fit(COILS[:400]))
+
+
+def test_a_forgotten_word_does_not_decide_what_an_empty_column_holds():
+    table = COILS.assign(late=COILS["thickness"].map(str).mask(COILS.index < 100, ""))
+    model = quick().fit(table[:100])
+    assert kinds(model.update(table[100:101].assign(late="broken")).notes) == ["text_column"]
+    assert model.forget("C00101").partial_fit(table[101:300]).kinds_["late"] == "number"
+
+
+def test_two_results_are_not_two_classes():
+    assert quick().fit(COILS[:2]).classes_ == {}

@@ -228,3 +228,39 @@ def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeyp
     assert f"from all 1,500 rows would be slow, so it uses {plan}. To learn every row, use --method exact" in printed
     assert printed.startswith("Fitting")
     assert (facts(load("mill.lsvm"))["rows_learned"] <= 400, len(load("mill.lsvm").ids_)) == (True, 1500)
+
+
+def test_a_result_for_a_coil_to_come_does_not_overwrite_an_old_one_with_its_number(model):
+    again = DATED[1400:1401].assign(coil="C00005")
+    assert kinds(model.update(again[["coil", "time", TARGET]]).notes) == ["unmatched_result"]
+    model.update(again.drop(columns=TARGET))
+    assert model.rows("C00005")[TARGET].tolist() == DATED[TARGET][[4, 1400]].tolist()
+
+
+def test_without_ids_a_timed_row_is_learned_once():
+    model = quick(id=None, time="time").fit(DATED[:100])
+    assert model.update(DATED[90:120]).counts[::3] == (20, 10)
+
+
+def test_what_rows_prints_reads_back_as_the_same_rows(run):
+    table = COILS[:60].assign(grade=["+N", "-M", "=1"] * 20, coil=[f"@{number}" for number in range(60)])
+    table.rename(columns={"carbon": "-C"}).to_csv("old.csv", index=False)
+    run(FIT)
+    assert "'+N" in run("rows --model mill.lsvm").out
+    run("rows --model mill.lsvm --output back.csv")
+    assert run("update back.csv --model mill.lsvm").err == "0 added, 0 labelled, 0 corrected, 60 unchanged.\n"
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_time_with_no_zone_is_in_the_columns_own(as_text):
+    zoned = DATED["time"].dt.tz_localize("Asia/Shanghai")
+    model = quick(time="time").fit(DATED.assign(time=zoned.map(pd.Timestamp.isoformat) if as_text else zoned)[:100])
+    assert model.update(DATED[:100]).counts.unchanged == 100
+    assert model.update(DATED[:100].assign(time=zoned.dt.tz_convert("UTC"))).counts.unchanged == 100
+    assert model.rows(start="2027-01-14", end="2027-01-14")["time"].dt.day.tolist() == [14] * 29
+    with pytest.raises(ValueError, match="not a whole date"):
+        model.forget(end="2027-01")
+
+
+def test_a_row_with_only_a_time_is_flagged(model):
+    assert model.predict(PROBES[:1].assign(**dict.fromkeys(COILS.columns[1:-1])))["unusual_input"].all()

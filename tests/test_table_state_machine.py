@@ -80,6 +80,8 @@ class TableMachine(RuleBasedStateMachine):
     def fit(self, seed, count, lags, delay, kernel):
         size = {"window": 40, "decay": 6, "budget": 30}.get(self.method)
         fixed = {"method": self.method, "size": size, "kernel": kernel, "C": 3.0, "gamma": 0.2, "epsilon": 0.1}
+        if self.method == "auto":
+            fixed = {"search_seconds": 0.15}
         self.parameters = fixed | {"target": "y", "id": "id", "time": "time", "lags": lags, "delay": delay}
         self.expected, self.earlier = self.new_rows(seed, count), []
         self.model = TableModel(**self.parameters).fit(self.expected.reset_index())
@@ -160,11 +162,11 @@ class TableMachine(RuleBasedStateMachine):
             return
         ours = self.model.predict(self.probes)
         assert ours["y_predicted"].notna().all()
-        if self.method not in EXACT:
+        if self.method not in (*EXACT, "auto"):
             return
         new = TableModel(**self.parameters).fit(expected)
         theirs = new.predict(self.probes)
-        for fact in ("rows_learned", "rows_waiting", "suspect_labels", "classes"):
+        for fact in ("settings", "rows_learned", "rows_waiting", "suspect_labels", "classes"):
             assert self.model.info()["targets"]["y"].get(fact) == new.info()["targets"]["y"].get(fact), fact
         assert ours["unusual_input"].tolist() == theirs["unusual_input"].tolist()
         if self.has_classes:  # a tie may fall either way
@@ -178,8 +180,8 @@ class TableMachine(RuleBasedStateMachine):
 
 
 FOR_CLASSES_ONLY = ("error-driven", "density-kkt", "hypersphere")
-CASES = [(method, False) for method in METHODS if method not in FOR_CLASSES_ONLY]
-CASES += [(method, True) for method in METHODS if method != "clustered"]
+CASES = [(method, False) for method in ("auto", *METHODS) if method not in FOR_CLASSES_ONLY]
+CASES += [(method, True) for method in ("auto", *METHODS) if method != "clustered"]
 
 
 @pytest.mark.parametrize(("method", "has_classes"), CASES)

@@ -19,7 +19,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from livesvm import ModelFileError, TableModel, load
+from livesvm import IncrementalSVR, ModelFileError, TableModel, load
 from livesvm.persist import FORMAT, database
 from livesvm.simulate import strip_mill
 from livesvm.table import contents
@@ -156,6 +156,8 @@ def test_a_stale_model_cannot_write_over_newer_changes(path):
     for model, target in ((stale, path), (stale, copy), (pickle.loads(pickle.dumps(stale)), path)):
         with pytest.raises(ModelFileError, match=r"has change 3 \(forget, .*Load the file again"):
             model.partial_fit(COILS[400:401]).save(target)
+    with pytest.raises(ModelFileError, match="by change 3"):
+        stale.fit(stale.rows()).save(path)
     assert len(load(path).ids_) == 399
     quick().fit(COILS[:50]).save(path)  # a new fit is meant to replace it
     with pytest.raises(ModelFileError, match="has been replaced"):
@@ -299,10 +301,12 @@ def test_mode_and_owner_are_kept_and_respected(path):
     assert len(load(path).ids_) == 50
 
 
-@pytest.mark.parametrize("name", ["mill.lsvm", "mill.lsvm-journal", "mill.lsvm.journal", "link"])
+@pytest.mark.parametrize("name", ["mill.lsvm", "mill.lsvm-journal", "mill.lsvm.journal", "link", "other", "estimator"])
 @pytest.mark.parametrize("command", ["predict new.csv", "rows", "export --format libsvm"])
 def test_no_output_may_take_a_name_of_the_models(path, run, command, name):
     COILS[:5].to_csv("new.csv", index=False)
+    shutil.copy(path, "other")
+    IncrementalSVR().fit([[0], [1]], [0, 1]).save("estimator")
     path.with_name("link").hardlink_to(path)
     assert "another file" in run(f"{command} --model mill.lsvm --output {name}", status=1).err
     assert len(load(path).ids_) == 300

@@ -47,6 +47,7 @@ _ADVICE = {
     "reused_id": "If a correction was meant, use {undo} and send it without the time.",
     "replaced_inputs": "If these are new rows, use {undo} and give them other ids.",
     "retest": "To replace a wrong result instead, use {replace}.",
+    "text_column": "If it is for numbers, use {undo}, and declare that word as missing.",
     "column_ignored": "To keep it, use {use}.",
     "bounded_plan": "To learn every row, use {exact}.",
 }

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from livesvm.notes import ROUTINE, Note
+from livesvm.persist.database import is_model_file
 
 if TYPE_CHECKING:
     from livesvm.table.model import TableModel
@@ -123,11 +124,15 @@ def aligned(rows: list[list[str]]) -> str:
     )
 
 
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path], model: Path | None = None) -> None:
+def refuse_overwriting(
+    outputs: Iterable[Path | None], inputs: Iterable[Path], model: Path | None = None, may_be_model: bool = False
+) -> None:
     inputs = [*inputs, *filter(None, [model])]
     companions = [Path(f"{model.resolve()}{suffix}") for suffix in _MODEL_COMPANIONS] if model else []
     for output in filter(None, outputs):
         if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
             raise ValueError(f"{output} is also an input. Write to another file.")
+        if not may_be_model and is_model_file(output):
+            raise ValueError(f"{output} is a livesvm model. Write to another file.")
         if output.resolve() in companions:
             raise ValueError(f"{output} is a name that the model's file needs. Write to another file.")

@@ -36,7 +36,7 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
     from livesvm.reading.files import read_table
     from livesvm.table.shared import check_new_model
 
-    refuse_overwriting([model_path], [data])
+    refuse_overwriting([model_path], [data], may_be_model=True)
     check_new_model(model_path, force)
     with progress_bar("Fitting"):
         model = TableModel(**parameters).fit(read_table(data, encoding=encoding, decimal=decimal), source=data.name)

@@ -5,7 +5,7 @@ that came with the fit, they are worked out by taking the member back to what wa
 """
 
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from livesvm.forecast.member import Member
 from livesvm.forecast.settings import Options
 from livesvm.forecast.step import FIT, Log, Step
 
+_FEWEST_IN_BULK, _BULK_SHARE = 10, 1 / 3
 _HELD_BACK = 3  # of the fit's rows, at most one in this many is predicted first
 _MOST_FIT_ROWS = {False: 200, True: 600}  # by whether the target has classes
 _MOST_WAITING = 2000  # rows, whose predictions will count when their results come
@@ -32,6 +33,7 @@ class Backtest(NamedTuple):
     keys: np.ndarray = np.empty(0, np.int64)  # sorted
     outputs: np.ndarray = np.empty((0, 2))  # the prediction, and for classes its lead
     tainted: tuple[int, int] = (0, 0)  # the log is not to be trusted for rows added from the one change to the other
+    bulk: int = FIT  # the latest change that was treated as a fit
 
     def outputs_of(self, series: Series, log: Log, rows: np.ndarray) -> np.ndarray:
         """NaN where there is no prediction to trust."""
@@ -70,20 +72,27 @@ class Backtest(NamedTuple):
         timetable = _timetable(series, log, step.options, member.has_classes)
         rows = timetable.rows
         outputs = self.outputs_of(series, log, rows)
-        is_void = np.isnan(outputs[:, 0]) | (np.maximum(timetable.predicted_at, FIT) >= step.void_since)
-        void = Timetable(rows[is_void], timetable.predicted_at[is_void], timetable.learned_at)
+        since = step.void_since if timetable.bulk == self.bulk else FIT
+        is_void = np.isnan(outputs[:, 0]) | (np.maximum(timetable.predicted_at, timetable.bulk) >= since)
+        void = timetable._replace(rows=rows[is_void], predicted_at=timetable.predicted_at[is_void])
         outputs[is_void] = _replay(member, series, void, _gaps(series, log, step.options, void), step, undo)
         order = series.keys[rows].argsort()
-        first = min(step.void_since, self.tainted[0]) if self.tainted[1] else step.void_since
-        return Backtest(series.keys[rows][order], outputs[order], (first, step.number + 1))
+        first = min(since, self.tainted[0]) if self.tainted[1] else since
+        return Backtest(series.keys[rows][order], outputs[order], (first, step.number + 1), timetable.bulk)
 
 
 class Timetable(NamedTuple):
-    """A time is a change's number. The fit is spread over the times from 0 to 1."""
+    """A time is a change's number. All up to the change `bulk` counts as one fit, spread over the times 0 to 1."""
 
     rows: np.ndarray  # whose predictions matter
     predicted_at: np.ndarray  # for each of those
     learned_at: np.ndarray  # for each known row
+    bulk: int
+
+
+def is_bulk(brought: Any, known: Any) -> Any:
+    """Whether a change brought so many of the results that the model before it says little of the model after."""
+    return (brought >= _FEWEST_IN_BULK) & (brought > _BULK_SHARE * known)
 
 
 def is_sorted_by(labels: np.ndarray, has_classes: bool) -> bool:
@@ -95,15 +104,19 @@ def is_sorted_by(labels: np.ndarray, has_classes: bool) -> bool:
 
 def _timetable(series: Series, log: Log, options: Options, has_classes: bool) -> Timetable:
     known = series.known
-    predicted_at = np.where(log.added_in > FIT, log.added_in, np.nan)
+    changes, brought = np.unique(log.result_in[known], return_counts=True)
+    bulk = int(changes[is_bulk(brought, brought.cumsum())].max(initial=FIT))
+    predicted_at = np.maximum(log.added_in, bulk + 0.5)
     learned_at = log.result_in.astype(np.float64)
-    _spread_fit(known[learned_at[known] == FIT], series, options, has_classes, predicted_at, learned_at)
+    fitted = known[learned_at[known] <= bulk]
+    predicted_at[fitted] = predicted_at[log.added_in == FIT] = np.nan
+    _spread_fit(fitted, series, options, has_classes, predicted_at, learned_at)
     scored = known[~np.isnan(predicted_at[known])][-(Probabilities.ROWS if has_classes else Intervals.ROWS) :]
     waiting = (np.isnan(series.labels) & (log.added_in > FIT)).nonzero()[0]
     rows = np.append(
         scored, waiting[waiting >= scored.min(initial=len(series.labels)) - _MOST_WAITING][-_MOST_WAITING:]
     )
-    return Timetable(rows, predicted_at[rows], learned_at[known])
+    return Timetable(rows, predicted_at[rows], learned_at[known], bulk)
 
 
 def _spread_fit(
@@ -167,4 +180,5 @@ def _gaps(series: Series, log: Log, options: Options, timetable: Timetable) -> n
     rows = timetable.rows
     earliest_from = np.minimum.accumulate(timetable.learned_at[::-1])[::-1]
     newest = np.append(-1, series.known)[earliest_from.searchsorted(timetable.predicted_at, "right")]
-    return np.where(log.result_in[rows] == log.added_in[rows], options.delay, np.maximum(rows - 1 - newest, 0))
+    came_with_result = (log.result_in[rows] == log.added_in[rows]) | (timetable.predicted_at < FIT)
+    return np.where(came_with_result, options.delay, np.maximum(rows - 1 - newest, 0))

@@ -8,7 +8,7 @@ import numpy as np
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
 from livesvm.features.layout import Series
-from livesvm.forecast.backtest import Backtest
+from livesvm.forecast.backtest import Backtest, is_bulk
 from livesvm.forecast.calibration import Intervals, Probabilities
 from livesvm.forecast.member import Guess, Member
 from livesvm.forecast.search import Search
@@ -18,6 +18,7 @@ from livesvm.forecast.trust import Trust
 
 _FIRST_TUNING = 32  # known rows
 _DOUBLING_FROM = 4096  # below this many, settings are chosen twice for each doubling of the rows; then once
+_UNSETTLED = 16  # the newest row in this many is left out, so that late results seldom fall among those tuned on
 _MOST_ROWS, _AT_WIDTH = 50_000, 50  # that the automatic method learns; fewer if they are wider
 _STAND_INS = 2000  # that a longer table is merged into if it is sorted, and so has no newest rows
 
@@ -25,7 +26,10 @@ _log = logging.getLogger("livesvm")
 
 
 def rows_to_tune_on(known: int) -> int:
-    return 0 if known < _FIRST_TUNING else rounded_down(known, 2 if known < _DOUBLING_FROM else 1)
+    if known < _FIRST_TUNING:
+        return 0
+    settled = max(known - known // _UNSETTLED, _FIRST_TUNING)
+    return rounded_down(settled, 2 if settled < _DOUBLING_FROM else 1)
 
 
 class Tuning(NamedTuple):
@@ -66,6 +70,7 @@ class Forecaster:
     def judge(self, series: Series, log: Log, step: Step, undo: Undo) -> tuple[int, np.ndarray]:
         """The first half of following a change: see `Trust.follow`. The member still stands for the old series."""
         undo.attributes(self)
+        self._known_before = len(self.trust.known)
         start, was_aside = self.trust.follow(
             series, log.is_confirmed, step.layout, step.reviewed, step.options.ordered, step.start, undo
         )
@@ -91,7 +96,9 @@ class Forecaster:
             _log.info(
                 "learning %s from %s rows", repr(self.name), f"{min(len(series.known), settings.reach or np.inf):,}"
             )
-        void_since = FIT if is_retuned else step.void_since
+        void_since = (
+            FIT if is_retuned or is_bulk(len(series.known) - self._known_before, len(series.known)) else step.void_since
+        )
         newest = max(series.known[-1:].max(initial=0), self.member.last_position)
         if void_since is not None and not self.member.is_frozen:
             step = step._replace(start=start, void_since=void_since)
@@ -139,23 +146,24 @@ class Forecaster:
         return self.member.guess(series, rows, 0)
 
     def _tune(self, step: Step) -> bool:
-        """Settings are chosen again at fixed counts of rows, and when a row that they were chosen on is revised."""
-        count = rows_to_tune_on(len(self.series.known))
-        tuning = self.tuning
+        """Settings are chosen again at fixed counts of rows, and when the rows that they were chosen on change."""
         if self.has_merged_history and not step.has_new_options:
             return False
-        is_current = tuning is not None and tuning.rows == count and not step.has_new_options
-        if tuning is not None and is_current and step.start == 0:
-            is_current = tuning.layout == step.layout.plain()
-        if is_current and step.void_since is None:
+        known = self.series.known
+        count = rows_to_tune_on(len(known))
+        tuning = self.tuning
+        if step.has_new_options or (tuning is not None and (tuning.rows != count or tuning.digest is None)):
+            tuning = None
+        if tuning is not None and step.start > known[count - 1 : count].max(initial=0):
             return False
         search = Search(self.series, count, step.layout, self.column if self.has_classes else None, step.options)
         digest = search.digest()
-        if tuning is not None and is_current and digest == tuning.digest:
+        if tuning is not None and (tuning.digest, tuning.layout) == (digest, step.layout.plain()):
             return False
+        before = self.tuning
         _log.info("choosing settings for %r", self.name)
         self.tuning = Tuning(search.choose(), count, step.layout.plain(), digest, search.is_sorted)
-        return tuning is None or self.tuning.settings != tuning.settings or step.has_new_options
+        return before is None or self.tuning.settings != before.settings or step.has_new_options
 
     def _planned_settings(self, step: Step) -> Settings:
         """The tuned ones, unless the method is ours to choose and all the rows would take too long."""

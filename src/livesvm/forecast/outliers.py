@@ -7,10 +7,50 @@ from scipy.ndimage import median_filter
 
 from livesvm.cluster.neighbours import nearest_rows
 from livesvm.features.encoding import for_distances
+from livesvm.features.extremes import reach_of
 from livesvm.features.layout import Layout, Series
 
 _FEWEST = 20  # labels, before any is doubted
 _SCALE_SAMPLE = 2000
+_FAR_GAP, _FAR_SHARE = 20.0, 1 / 3  # for `reach_of`
+_EMPTY_RATIOS = (2.0, 3.0)  # to the middle label
+_UNIT_RATIO = 6.2  # a ksi is 6.9 MPa, and other units are further apart
+
+
+class UnitBounds(NamedTuple):
+    """Labels beyond these seem to be in another unit, so they cannot bear each other out."""
+
+    middle: float = 0.0
+    reach: float = np.inf  # from the middle
+    least: float = 0.0  # that a positive label can be
+    most: float = np.inf
+
+    @classmethod
+    def of(cls, labels: np.ndarray, vouched: np.ndarray) -> "UnitBounds":
+        """The `vouched` labels are within them."""
+        middle, reach = reach_of(labels, _FAR_GAP, _FAR_SHARE)
+        if (farthest := np.abs(vouched - middle).max(initial=0.0)) > reach:
+            reach = reach_of(labels, _FAR_GAP, _FAR_SHARE, least=farthest)[1]
+        if middle <= 0 or (np.abs(np.log2(labels[labels > 0] / middle)) < 1).sum() < (1 - _FAR_SHARE) * len(labels):
+            return cls(middle, reach)
+        # Most labels are within a factor of two, so a ratio tells. Subtraction hides a unit that is too large.
+        below = _ratio_bound(middle / labels[labels > 0], middle / vouched[vouched > 0])
+        return cls(middle, reach, middle / below, middle * _ratio_bound(labels / middle, vouched / middle))
+
+    def excludes(self, labels: np.ndarray) -> np.ndarray:
+        is_small = (labels > 0) & (labels < self.least)
+        return (np.abs(labels - self.middle) > self.reach) | is_small | (labels > self.most)
+
+
+def _ratio_bound(ratios: np.ndarray, vouched: np.ndarray) -> float:
+    """On one side of the middle. Infinite if labels spread into `_EMPTY_RATIOS`, or those beyond are too near."""
+    low, high = _EMPTY_RATIOS
+    beyond = ratios[ratios > high]
+    if ((ratios > low) & (ratios <= high)).any() or (vouched > high).any():
+        return np.inf
+    if len(beyond) == 0:
+        return _UNIT_RATIO
+    return high if np.median(beyond) >= _UNIT_RATIO else np.inf
 
 
 class Limits(NamedTuple):

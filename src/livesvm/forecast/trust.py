@@ -2,18 +2,17 @@
 
 import numpy as np
 
+from livesvm._digest import row_digests
 from livesvm._growing import Growing
 from livesvm._undo import Undo
-from livesvm.features.extremes import reach_of
 from livesvm.features.layout import Layout, Series
-from livesvm.forecast.outliers import Limits, borne_out_by_inputs
+from livesvm.forecast.outliers import Limits, UnitBounds, borne_out_by_inputs
 
 SUSPECT, REPEAT = 1, 2  # reasons to set a result aside
 
 _MOST_REPEATS = 10  # of one row in succession, before it is a standstill
-# For `reach_of`: results this far out are in another unit, and cannot bear each other out.
-_FAR_GAP, _FAR_SHARE = 20.0, 1 / 3
-_FEWEST_SPELLS = 5  # in which far results recur, before they can be a state of the plant
+_FLICKER = 8  # rows back that a repeat may be of, since a last digit seldom stands quite still
+_FEWEST_SPELLS = 5  # in which results out of `UnitBounds` recur, before they can be a state of the plant
 _CONTEXT = 2  # labels before one that `Limits.doubts` looks at
 _NONE = np.empty(0, np.int64)
 
@@ -27,8 +26,7 @@ class Trust:
         self._plausible = Growing(_NONE)
         self._known = Growing(_NONE)
         self._aside = Growing(np.empty((0, 3), np.int64))
-        self._middle = 0.0
-        self._reach = np.inf
+        self._bounds = UnitBounds()
         self._limits = Limits()
 
     @property
@@ -66,7 +64,7 @@ class Trust:
         if start == 0:
             undo.attributes(self)
             self._measure(series, distinct[distinct < reviewed], distinct[is_confirmed[distinct] > 0], layout, ordered)
-        is_far = np.abs(series.labels[distinct] - self._middle) > self._reach
+        is_far = self._bounds.excludes(series.labels[distinct])
         kept = int(self._plausible.items.searchsorted(start))
         self._plausible.splice(kept, distinct[~is_far], undo)
 
@@ -80,16 +78,14 @@ class Trust:
         return verdicts_from, self._set_aside(series, suspects, labelled[is_repeat], start, verdicts_from, undo)
 
     def _repeats(self, series: Series, layout: Layout, count: int) -> np.ndarray:
-        """For the last `count` labelled rows, whether each is the same as the `_MOST_REPEATS` before it."""
-        rows = self._labelled.items[-count - _MOST_REPEATS :]
+        """For the last `count` labelled rows, whether each ends a long run of rows that repeat a recent one."""
+        rows = self._labelled.items[-count - _MOST_REPEATS - _FLICKER :]
         is_repeat = np.zeros(len(rows), bool)
         labels = series.labels[rows]
-        pairs = (labels[1:] == labels[:-1]).nonzero()[0]
-        if len(pairs) >= _MOST_REPEATS and len(layout.numbers):
-            columns = np.append(layout.numbers, layout.categories)
-            earlier, later = (series.values[rows[pairs + step, None], columns] for step in (0, 1))
-            is_same = ((earlier == later) | (np.isnan(earlier) & np.isnan(later))).all(axis=1)
-            is_repeat[pairs[is_same] + 1] = True
+        if len(rows) - len(set(labels.tolist())) >= _MOST_REPEATS and len(layout.numbers):
+            digests = row_digests(labels, series.values[rows[:, None], np.append(layout.numbers, layout.categories)])
+            for back in range(1, _FLICKER + 1):
+                is_repeat[back:] |= digests[back:] == digests[:-back]
             places = np.arange(len(rows))
             run_starts = np.maximum.accumulate(np.where(is_repeat, 0, places))
             is_repeat = places - run_starts >= _MOST_REPEATS
@@ -97,17 +93,14 @@ class Trust:
 
     def _measure(self, series: Series, rows: np.ndarray, confirmed: np.ndarray, layout: Layout, ordered: bool) -> None:
         labels = series.labels[rows]
-        self._middle, self._reach = reach_of(labels, _FAR_GAP, _FAR_SHARE)
-        vouched = np.abs(series.labels[confirmed] - self._middle).max(initial=0.0)
-        is_far = np.abs(labels - self._middle) > self._reach
-        spells = np.count_nonzero(np.diff(is_far.astype(int), prepend=0) > 0)
-        if spells >= _FEWEST_SPELLS:
+        vouched = series.labels[confirmed]
+        is_far = UnitBounds.of(labels, np.empty(0)).excludes(labels)
+        if np.count_nonzero(np.diff(is_far.astype(int), prepend=0) > 0) >= _FEWEST_SPELLS:
             is_borne_out = borne_out_by_inputs(series, rows[is_far], rows, layout)
             if is_borne_out.mean() > 0.5:
-                vouched = max(vouched, np.abs(labels[is_far][is_borne_out] - self._middle).max())
-        if vouched > self._reach:
-            self._reach = reach_of(labels, _FAR_GAP, _FAR_SHARE, least=vouched)[1]
-        self._limits = Limits.of(labels[np.abs(labels - self._middle) <= self._reach], ordered)
+                vouched = np.append(vouched, labels[is_far][is_borne_out])
+        self._bounds = UnitBounds.of(labels, vouched)
+        self._limits = Limits.of(labels[~self._bounds.excludes(labels)], ordered)
 
     def _doubts(self, series: Series, first: int, layout: Layout, reviewed: int) -> np.ndarray:
         """For the plausible rows from `first` on. Only rows that are reviewed, or earlier, can bear one out."""

@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from livesvm._files import require_writable
@@ -16,6 +16,7 @@ APPLICATION_ID = 0x4C53564D  # "LSVM"
 # power cut, and overwrite what is deleted.
 _FOR_WRITING = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
 _SHRINKING = "PRAGMA auto_vacuum = FULL"  # only on an empty file; it commits, so it comes before EXTRA
+_HEAD_BYTES = 2**22
 _ERRNO = {
     sqlite3.SQLITE_FULL: errno.ENOSPC,
     sqlite3.SQLITE_READONLY: errno.EACCES,
@@ -58,6 +59,17 @@ def commit(connection: sqlite3.Connection) -> None:
         # The journal is gone by then, so the change stands. Some network mounts cannot sync a folder at all.
         if error.sqlite_errorcode != sqlite3.SQLITE_IOERR_DIR_FSYNC:
             raise
+
+
+def is_model_file(path: Path) -> bool:
+    """By its first bytes: a database of ours, or a container. Not for a process that has the file locked."""
+    if not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        is_container = head[8:10] == b'{"' and b'"livesvm.json"' in head
+        return is_container or (head.startswith(b"SQLite") and head[68:72] == APPLICATION_ID.to_bytes(4))
+    return False
 
 
 def is_blank(connection: sqlite3.Connection) -> bool:

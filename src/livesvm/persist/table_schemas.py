@@ -48,6 +48,7 @@ HEADER: Schema = {
                 "kind": str,
                 "decimal": str | None,
                 "day_first": bool | None,
+                "utc_offset": int,
                 "truth": OneOf(None, [str]),
                 "required": bool,
                 "missing_code": _NUMBER | None,
@@ -82,7 +83,13 @@ TUNING: Schema = [
         "layout": _LAYOUT,
         "digest": int | None,
         "is_sorted": bool,
-        "backtest": {"keys": _INTEGERS, "predicted": OneOf(_FLOATS, _CATEGORIES), "leads": _FLOATS, "tainted": [int]},
+        "backtest": {
+            "keys": _INTEGERS,
+            "predicted": OneOf(_FLOATS, _CATEGORIES),
+            "leads": _FLOATS,
+            "tainted": [int],
+            "bulk": int,
+        },
         "inherited_width": float | None,
         "has_merged_history": bool,
     }

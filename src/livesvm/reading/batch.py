@@ -104,6 +104,11 @@ class Reader:
                 spellings[at] = converted.spellings
             if converted.column is not column and converted.column != column:
                 settled[at] = converted.column
+                if column.kind == "empty" and converted.spellings and may_settle:
+                    finding = (
+                        f"{column.name!r} was empty, and is now taken as text, such as {converted.spellings[0]!r}."
+                    )
+                    notes.append(Note("text_column", finding, column.name))
         if settled and may_settle:
             schema = replace(schema, columns=tuple(settled.get(at, each) for at, each in enumerate(schema.columns)))
         return Batch(schema, matrix.T, spellings, has, None, sheet.others, sheet.place, notes)
@@ -135,7 +140,7 @@ def read_ids(sheet: Sheet, key: Sequence[str]) -> list[str]:
             texts = cells.text(sheet.column(name)).tolist()
         if "" in texts:
             raise ValueError(f"{sheet.place(texts.index(''))}, column {name!r}: the id is missing.")
-        parts.append(texts)
+        parts.append([*map(cells.unguarded, texts)])
     return parts[0] if len(parts) == 1 else [*map(joined_id, zip(*parts, strict=True))]
 
 

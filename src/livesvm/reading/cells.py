@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,13 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
-from pandas.tseries.api import guess_datetime_format
 
 LARGEST_NUMBER = 1e100
 _NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float")
 _NO_NUMBER = ["", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "?", "\N{EM DASH}", "\N{EN DASH}"]
 _GROUP_GAP = "(\\d)[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}](\\d\\d\\d)"
-_DATE_LIKE = r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 
 
 def _written_with(mark: str) -> str:
@@ -65,6 +62,11 @@ def folded(spelling: str) -> str:
     """Text that differs only in case, width, spacing or a final stop is one category."""
     plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     return plain.removesuffix(".") or plain
+
+
+def unguarded(spelling: str) -> str:
+    """Without the apostrophe that we, like spreadsheets, put before text that looks like a formula."""
+    return spelling[1:] if spelling.startswith(("'=", "'+", "'-", "'@")) else spelling
 
 
 def code_of(word: str) -> float | None:
@@ -190,60 +192,3 @@ def _written_numbers(column: pd.Series, cells: pd.Series, mark: str) -> np.ndarr
         raise ValueError(f"{where}: {word!r} is not a number. Correct it, or give it to --na if it means missing.")
     cells = cells.str.replace(",."[mark == ","], "", regex=False).str.replace(",", ".", regex=False)
     return cells.mask(cells == "").astype("Float64").to_numpy(np.float64, na_value=np.nan)
-
-
-def holds_dates(column: pd.Series, na: Sequence[str] = ()) -> bool:
-    if types.is_datetime64_any_dtype(column) or types.is_numeric_dtype(column):
-        return types.is_datetime64_any_dtype(column)
-    cells = text(column, na)
-    cells = cells[cells != ""][:: 1 + len(cells) // 200]
-    if len(cells) == 0 or cells.str.match(_DATE_LIKE).mean() < 0.8:
-        return False
-    return max(_parsed(cells, day_first).notna().mean() for day_first in (True, False)) >= 0.8
-
-
-def dates(column: pd.Series, day_first: bool | None, na: Sequence[str] = ()) -> tuple[np.ndarray, bool | None]:
-    """Seconds since 1970, with NaN for missing cells, and whether the day comes first. Cells decide only a None."""
-    if types.is_datetime64_any_dtype(column):
-        return _seconds(column), day_first
-    cells = text(column, na)
-    orders = (True, False) if day_first is None else (day_first,)
-    readings = {order: _seconds(_parsed(cells, order)) for order in orders}
-    failures = {order: np.isnan(seconds) & (cells != "").to_numpy(bool) for order, seconds in readings.items()}
-    if day_first is None and failures[True].sum() != failures[False].sum():
-        day_first = bool(failures[True].sum() < failures[False].sum())
-    elif day_first is None and (differs := (readings[True] != readings[False]) & ~np.isnan(readings[True])).any():
-        where = place(column, first := int(differs.argmax()))
-        raise ValueError(f"{where}: {cells.iloc[first]!r} could be read two ways. Give --day-first or --month-first.")
-    if (failed := failures[bool(day_first)]).any():
-        first = int(failed.argmax())
-        order = "" if day_first is None else f" with the {'day' if day_first else 'month'} first"
-        raise ValueError(f"{place(column, first)}: {cells.iloc[first]!r} is not a date{order}.")
-    return readings[bool(day_first)], day_first
-
-
-def _parsed(cells: pd.Series, day_first: bool) -> pd.Series:
-    """Each spelling in turn. A date that starts with its year has its month next."""
-    cells = cells.str.replace("[年月]", "-", regex=True).str.replace("日", "")
-    result, left = pd.Series(pd.NaT, range(len(cells)), "datetime64[us, UTC]"), cells.reset_index(drop=True)
-    left = left[left != ""]
-    for _ in range(8):
-        if len(left) == 0:
-            break
-        found = pd.to_datetime(left, format=_format_of(left.iloc[0], day_first), errors="coerce", utc=True).dropna()
-        result[found.index] = found
-        left = left.drop(found.index.union(left.index[:1]))
-    return result
-
-
-def _format_of(cell: str, day_first: bool) -> str:
-    if not (start := re.match(r"\d{1,2}([-/.])\d{1,2}\1(\d{4}|\d\d)", cell)):
-        with warnings.catch_warnings(action="ignore"):
-            return guess_datetime_format(cell) or "%d-%b-%y"
-    clock = (guess_datetime_format("2001-02-03" + cell[start.end() :]) or "").removeprefix("%Y-%m-%d")
-    return start[1].join([*["%d", "%m"][:: 1 if day_first else -1], "%Y" if len(start[2]) == 4 else "%y"]) + clock
-
-
-def _seconds(column: pd.Series) -> np.ndarray:
-    since = pd.to_datetime(column, utc=True) - pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")
-    return since.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from livesvm.reading import cells
-from livesvm.reading.inference import kind_of
+from livesvm.reading import cells, dates
+from livesvm.reading.inference import column_of
 from livesvm.reading.schema import Column
 
 _TRUTH = dict.fromkeys(("false", "no", "n", "0", "0.0"), 0) | dict.fromkeys(("true", "yes", "y", "1", "1.0"), 1)
@@ -29,11 +29,12 @@ def convert(
 ) -> Converted:
     """`day_first` is the user's word, which outranks what the column has settled."""
     if column.kind == "empty":
-        column = replace(column, kind=kind_of(given, False, na))
+        column = replace(column_of(column.name, given, False, na), is_required=column.is_required)
     if column.kind == "empty":
         return Converted(np.full(len(given), nan), None, column)
     if column.kind == "date":
-        values, order = cells.dates(given, column.day_first if day_first is None else day_first, na)
+        values, order = dates.seconds_of(given, column.day_first if day_first is None else day_first, na)
+        values = dates.in_utc(values, given, column.utc_offset)
         return Converted(values, None, replace(column, day_first=order) if column.day_first is None else column)
     if column.kind in ("number", "code"):
         values, mark = cells.numbers(given, marks._replace(settled=column.decimal), na)
@@ -48,13 +49,13 @@ def convert_plain(given: list[Any], column: Column) -> Converted | None:
     """The same for a few cells that need no cleaning, without the cost of pandas. None if any of them do."""
     if column.kind == "text" and column.truth is None:
         if all(type(cell) is str or _is_blank(cell) for cell in given):
-            texts = [cell.strip() if type(cell) is str else "" for cell in given]
+            texts = [cells.unguarded(cell.strip()) if type(cell) is str else "" for cell in given]
             return Converted([at if each else nan for at, each in enumerate(texts)], texts, column)
     elif column.kind == "number":
         if all(_is_plain_number(cell) or _is_blank(cell) for cell in given):
             return Converted([nan if cell is None else cell for cell in given], None, column)
     elif column.kind == "date":
-        if None not in (seconds := [_plain_seconds(cell) for cell in given]):
+        if column.utc_offset == 0 and None not in (seconds := [_plain_seconds(cell) for cell in given]):
             return Converted(seconds, None, column)
     elif all(_is_blank(cell) for cell in given):
         return Converted([nan] * len(given), [] if column.is_category else None, column)
@@ -82,7 +83,11 @@ def _plain_seconds(cell: Any) -> float | None:
 
 def _numbered(given: Any, column: Column) -> Converted:
     positions, found = pd.factorize(given)
-    return Converted(np.where(positions < 0, nan, positions), [*map(cells.spelled, found.tolist())], column)
+    return Converted(
+        np.where(positions < 0, nan, positions),
+        [cells.unguarded(cells.spelled(each)) for each in found.tolist()],
+        column,
+    )
 
 
 def _with_truth_words(converted: Converted, given: pd.Series, na: Sequence[str]) -> Converted:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from livesvm.reading import cells
+from livesvm.reading import cells, dates
 from livesvm.reading.names import require
 from livesvm.reading.schema import Column, Schema
 
@@ -37,7 +37,7 @@ def infer_schema(
         raise ValueError("One column is given two roles among the targets, the id and the time.")
 
     def column(name: str) -> Column:
-        return Column(name, kind_of(table[name], name in categorical, na))
+        return column_of(name, table[name], name in categorical, na)
 
     left_out = [name for name in ignore if name not in roles]
     others = {*targets, *key, *left_out}
@@ -49,13 +49,18 @@ def infer_schema(
     return Schema(tuple(columns), len(targets), tuple(key), time_at, dict.fromkeys(left_out, "as asked"))
 
 
-def kind_of(column: pd.Series, is_categorical: bool, na: Sequence[str]) -> str:
+def column_of(name: str, given: pd.Series, is_categorical: bool, na: Sequence[str]) -> Column:
+    kind = _kind_of(given, is_categorical, na)
+    return Column(name, kind, utc_offset=dates.utc_offset(given) if kind == "date" else 0)
+
+
+def _kind_of(column: pd.Series, is_categorical: bool, na: Sequence[str]) -> str:
     if is_categorical or isinstance(column.dtype, pd.CategoricalDtype):
         return "code" if types.is_numeric_dtype(column) and not types.is_bool_dtype(column) else "text"
     sample = column.iloc[:: 1 + len(column) // _SAMPLE]
     if cells.are_plain_numbers(sample):
         return "number"
-    if cells.holds_dates(sample, na):
+    if dates.holds_dates(sample, na):
         return "date"
     words = [word for word in na if cells.code_of(word) is None]
     share = cells.share_of_numbers(sample, words)
@@ -81,4 +86,5 @@ def _target(column: Column, table: pd.DataFrame, task: str | None, na: Sequence[
     values = pd.unique(cells.numbers(given, cells.Marks.of(table.attrs), na)[0])
     values = values[~np.isnan(values) & ~np.isin(values, cells.codes_of(na))]
     are_few = 1 < len(values) <= min(_MOST_NUMBERED_CLASSES, max(2, given.count() // 3))
+    are_few &= len(values) < given.count() or set(values) <= {-1, 0, 1, 2}  # two rows alone show no repeats
     return replace(column, kind="code") if are_few and (values == values.round()).all() else column

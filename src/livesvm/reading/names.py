@@ -6,9 +6,11 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from livesvm.reading.cells import unguarded
+
 
 def tidy(name: object) -> str:
-    return " ".join(str(name).split())
+    return unguarded(" ".join(str(name).split()))
 
 
 def tidy_names(given: Iterable[object]) -> list[str]:

@@ -17,6 +17,7 @@ class Column:
     kind: str
     decimal: str | None = None
     day_first: bool | None = None
+    utc_offset: int = 0  # in seconds, of its first time; a time that names no zone is in that one
     truth: tuple[str, str] | None = None  # a target's words for false and true, if those are its classes
     is_required: bool = True  # it was a feature at the fit, so new rows must have it
     missing_code: float | None = None  # guessed by format 1, which did not keep the cells that showed it
@@ -31,6 +32,7 @@ class Column:
             "kind": self.kind,
             "decimal": self.decimal,
             "day_first": self.day_first,
+            "utc_offset": self.utc_offset,
             "truth": self.truth and list(self.truth),
             "required": self.is_required,
             "missing_code": self.missing_code,
@@ -43,6 +45,7 @@ class Column:
             plain["kind"],
             plain["decimal"],
             plain["day_first"],
+            plain["utc_offset"],
             plain["truth"] and tuple(plain["truth"]),
             plain["required"],
             plain["missing_code"],

@@ -1,15 +1,18 @@
 """Finds the row that each line of a table is about: one that is held, or a new one."""
 
 from collections import Counter
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from livesvm._digest import row_digests
 from livesvm.notes import counted, listed
 from livesvm.reading.batch import Batch
 from livesvm.reading.names import absence
 from livesvm.records.records import UNMATCHED, Records
 
+_LONGEST_LAB_DELAY = 30 * 86_400.0  # seconds
 _FEWEST_DIFFERENCES = 2  # among the inputs, for a line with a known id and another time to be another row
 
 
@@ -45,7 +48,7 @@ class Matcher:
             if not has_results.all():
                 advice = "Rows can wait for their labels only in a model that was fitted with --id."
                 raise ValueError(f"There is no column named {batch.schema.targets[0].name!r}. {advice}")
-            return Match(-1 - lines, nowhere, nowhere, nowhere)
+            return Match(self._identical_rows(), nowhere, nowhere, nowhere)
 
         is_lab = has_results & (2 * batch.has[:, self.telling].sum(axis=1) <= len(self.telling))
         match = Match(-1 - lines, is_lab, nowhere, nowhere.copy())
@@ -62,7 +65,8 @@ class Matcher:
         needs_care = counts > 1
         if self._stamp is not None:
             held = self._records.fields["cells"][match.rows[single], self._stamp]
-            needs_care[single] = ~is_lab[single] & (held != self._cells[single, self._stamp])
+            times = self._cells[single, self._stamp]
+            needs_care[single] = np.where(is_lab[single], times - held > _LONGEST_LAB_DELAY, held != times)
         if not is_unique:
             repeats = Counter(batch.ids)
             needs_care |= [repeats[each] > 1 for each in batch.ids]
@@ -95,6 +99,21 @@ class Matcher:
             "give --retest last, mean, min or max."
         )
 
+    def _identical_rows(self) -> np.ndarray:
+        """Without ids, a line is a held row if it has that row's very time and cells."""
+        rows = -1 - np.arange(len(self._cells))
+        time = self._batch.schema.time
+        if time is None:
+            return rows
+        fields = self._records.fields
+        first = int(fields["order"].searchsorted(np.fmin.reduce(self._cells[:, time], initial=np.inf)))
+        position_of = dict(zip(row_digests(fields["cells"][first:]).tolist(), count(first)))
+        if position_of:
+            rows[:] = [
+                position_of.get(each, row) for each, row in zip(row_digests(self._cells).tolist(), rows, strict=True)
+            ]
+        return rows
+
     def _match_one_by_one(self, lines: np.ndarray, keys: list[tuple[int, ...]], match: Match) -> None:
         ids = self._batch.ids
         assert ids is not None
@@ -114,7 +133,8 @@ class Matcher:
                 # Without --time, a date tells a line from held rows, but not from other lines of its table.
                 may_differ = not match.is_lab[line] and (time is not None or rows[-1] >= 0)
                 match.is_reused[line] = may_differ and self._is_other_row(line, rows[-1])
-                row = None if match.is_reused[line] else rows[-1]
+                is_early = match.is_lab[line] and self._is_other_result(line, rows[-1])
+                row = None if match.is_reused[line] or is_early else rows[-1]
             if row is None:
                 row = at_time[name, self._time_of(-1 - line)] = -1 - line
                 rows.append(row)
@@ -126,6 +146,14 @@ class Matcher:
     def _time_of(self, row: int) -> float:
         """NaN, which equals nothing, if there is none."""
         return float("nan") if self._stamp is None else float(self._cells_of(row)[self._stamp])
+
+    def _is_other_result(self, line: int, row: int) -> bool:
+        """It is dated long after a row that has its result, so it is for a row to come."""
+        if self._stamp is None or self._batch.schema.columns[self._stamp].kind != "date":
+            return False
+        results = slice(self._batch.schema.input_count, None)
+        would_overwrite = (np.abs(self._cells[line, results] - self._cells_of(row)[results]) > 0).any()
+        return bool(would_overwrite and self._time_of(-1 - line) - self._time_of(row) > _LONGEST_LAB_DELAY)
 
     def _is_other_row(self, line: int, row: int) -> bool:
         if np.isnan(self._time_of(-1 - line) - self._time_of(row)) or not self._batch.has[line, self._required].all():

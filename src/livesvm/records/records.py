@@ -1,5 +1,6 @@
 """The rows as they were given, in the order of the series."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -9,7 +10,7 @@ import numpy as np
 
 from livesvm._growing import Growing
 from livesvm._undo import Undo
-from livesvm.reading.schema import Schema
+from livesvm.reading.schema import Column, Schema
 from livesvm.records.spellings import Spellings
 
 
@@ -141,6 +142,16 @@ class Records:
         """Record predictions for rows that the change in hand has added, and whose undoing removes them."""
         self.fields["predicted"][positions, target] = predicted
         self.fields["margin"][positions, target] = margins
+
+    def schema_without_unused_kinds(self) -> Schema:
+        """A column that is not required, and has no cell left, is as undecided as it was before its first."""
+        schema = self.schema
+        is_unused = np.isnan(self.fields["cells"]).all(axis=0)
+        columns = list(schema.columns)
+        for at in range(schema.input_count):
+            if is_unused[at] and not columns[at].is_required and at != schema.time:
+                columns[at] = Column(columns[at].name, "empty", is_required=False)
+        return dataclasses.replace(schema, columns=tuple(columns))
 
     def erase_unused_spellings(self, still_needed: dict[int, np.ndarray], undo: Undo) -> None:
         """`still_needed` has categories, by column, to keep though no row has them."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from livesvm._digest import row_digests
 from livesvm.notes import Note, counted, listed
-from livesvm.reading import cells
+from livesvm.reading import cells, dates
 from livesvm.reading.batch import Batch
 from livesvm.reading.schema import joined_id
 from livesvm.records.matching import Matcher
@@ -48,14 +48,14 @@ def by_ids(records: Records, ids: Any) -> Selection:
 def by_time(records: Records, start: Any, end: Any) -> Selection:
     """Both ends count, and an `end` that is a date with no clock counts its whole day."""
     schema = records.schema
-    dates = schema.of_kind("date")
-    if schema.time is None and len(dates) != 1:
+    dated = schema.of_kind("date")
+    if schema.time is None and len(dated) != 1:
         raise ValueError("Rows can be picked by time only in a model with a time column. Fit it with --time.")
-    at = dates[0] if schema.time is None else schema.time
+    at = dated[0] if schema.time is None else schema.time
     times = records.fields["cells"][:, at]
     low = -np.inf if start is None else _moment(start, "the start", records, at)
     high = np.inf if end is None else _moment(end, "the end", records, at)
-    if at in dates and end is not None and ":" not in str(end):
+    if at in dated and end is not None and ":" not in str(end):
         high = np.nextafter(high + _DAY, -np.inf)
     if low > high:
         raise ValueError(f"The start, {start}, is after the end, {end}.")
@@ -80,7 +80,7 @@ def by_table(records: Records, batch: Batch) -> Selection:
 def _name(given: Any) -> str:
     if isinstance(given, tuple | list):
         return joined_id(map(_name, given))
-    return cells.spelled(given).strip()
+    return cells.unguarded(cells.spelled(given).strip())
 
 
 def _keys_of(records: Records, name: str) -> tuple[int, ...]:
@@ -94,7 +94,9 @@ def _moment(given: Any, what: str, records: Records, at: int) -> float:
     column = records.schema.columns[at]
     cell = pd.Series([given], pd.Index([what], name="At"), name=column.name)
     if column.kind == "date":
-        moment = cells.dates(cell, column.day_first)[0][0]
+        if not dates.holds_dates(cell):
+            raise ValueError(f"{given!r}, {what}, is not a whole date. Write it as 2027-01-31, or 2027-01-31 06:00.")
+        moment = dates.in_utc(dates.seconds_of(cell, column.day_first)[0], cell, column.utc_offset)[0]
     else:
         moment = cells.numbers(cell, cells.Marks(settled=column.decimal))[0][0]
     if np.isnan(moment):

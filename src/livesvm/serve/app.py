@@ -11,9 +11,8 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Histogram, generate_latest
 
 from livesvm import __version__
-from livesvm.limits import MOST_REQUEST_ROWS
 from livesvm.persist import ModelFileError
-from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Rows, Undoing
+from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Picking, Rows, Undoing
 from livesvm.serve.guard import Guard
 from livesvm.serve.refusals import documented, refusal, refuse_invalid_body
 from livesvm.serve.service import Service
@@ -93,18 +92,9 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
         return answer("history", service.history)
 
     @app.get("/rows", responses=get_refusals | documented(404, 422))
-    def rows(
-        ids: Annotated[list[str] | None, Query(alias="id")] = None,
-        start: Annotated[str | None, Query(alias="from")] = None,
-        end: Annotated[str | None, Query(alias="to")] = None,
-        waiting: bool = False,
-        details: bool = False,
-        offset: Annotated[int, Query(ge=0)] = 0,
-        limit: Annotated[int, Query(ge=1, le=MOST_REQUEST_ROWS)] = MOST_REQUEST_ROWS,
-    ) -> Response:
+    def rows(query: Annotated[Picking, Query()]) -> Response:
         """The rows held, as they were given, a page at a time."""
-        picking: dict[str, Any] = {"start": start, "end": end, "waiting": waiting, "details": details}
-        return answer("rows", lambda: _finite(service.rows(ids, offset, limit, **picking)))
+        return answer("rows", lambda: _finite(service.rows(**query.model_dump())))
 
     @app.get("/info", responses=get_refusals)
     def info() -> Response:

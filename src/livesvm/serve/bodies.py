@@ -112,6 +112,20 @@ class Undoing(_Change):
     count: Annotated[StrictInt, Field(ge=1)] = 1
 
 
+class Picking(BaseModel):
+    """The query of GET /rows."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    ids: list[str] = Field([], alias="id")
+    start: str | None = Field(None, alias="from")
+    end: str | None = Field(None, alias="to")
+    waiting: bool = False
+    details: bool = False
+    offset: int = Field(0, ge=0)
+    limit: int = Field(MOST_REQUEST_ROWS, ge=1, le=MOST_REQUEST_ROWS)
+
+
 class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

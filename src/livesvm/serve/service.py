@@ -47,9 +47,9 @@ class Service:
         with self._shared.reading() as model:
             return {"changes": model.history()}
 
-    def rows(self, ids: list[str] | None, offset: int, limit: int, **picking: Any) -> Answer:
+    def rows(self, ids: list[str], offset: int, limit: int, **picking: Any) -> Answer:
         with self._shared.reading() as model:
-            table = model.rows(ids, **picking)
+            table = model.rows(ids or None, **picking)
         page = table[offset : offset + limit]
         answer = {"total": len(table), "rows": page.astype(object).where(page.notna(), None).to_dict("records")}
         return answer | ({} if page.index.name is None else {"ids": page.index.tolist()})

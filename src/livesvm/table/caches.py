@@ -32,6 +32,7 @@ def tuning_tree(forecaster: Forecaster, records: Records) -> dict[str, Any]:
             "predicted": records.spellings[forecaster.column].names(predicted) if forecaster.has_classes else predicted,
             "leads": leads,
             "tainted": list(backtest.tainted),
+            "bulk": backtest.bulk,
         },
         "inherited_width": forecaster.inherited_width,
         "has_merged_history": forecaster.has_merged_history,
@@ -46,7 +47,9 @@ def restore_tuning(forecaster: Forecaster, tree: dict[str, Any], records: Record
     if forecaster.has_classes:
         predicted = records.spellings[forecaster.column].known_categories(predicted)
     first, last = backtest["tainted"]
-    forecaster.backtest = Backtest(backtest["keys"], np.column_stack((predicted, backtest["leads"])), (first, last))
+    forecaster.backtest = Backtest(
+        backtest["keys"], np.column_stack((predicted, backtest["leads"])), (first, last), backtest["bulk"]
+    )
     forecaster.inherited_width = tree["inherited_width"]
     forecaster.has_merged_history = tree["has_merged_history"]
 

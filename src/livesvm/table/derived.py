@@ -132,7 +132,8 @@ class Derived:
             return []
         if len(np.unique(labels[forecaster.series.known])) > MOST_CLASSES:
             raise ValueError(
-                f"The target {forecaster.name!r} has over {MOST_CLASSES} classes. Is --task regression meant?"
+                f"The target {forecaster.name!r} has over {MOST_CLASSES} classes. If it is a measurement, "
+                "fit with --task regression; `livesvm rows` gives back a model's rows."
             )
         is_new = ~np.isin(labels[touched], np.delete(labels, touched))
         return findings.about_classes(self._records, forecaster, touched[is_new]) if step.number > FIT else []

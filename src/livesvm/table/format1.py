@@ -20,7 +20,7 @@ from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
 from livesvm.persist.shapes import check
 from livesvm.persist.table_schemas import FROZEN_ENCODING
-from livesvm.reading.cells import spelled
+from livesvm.reading.cells import spelled, unguarded
 from livesvm.reading.names import tidy
 from livesvm.reading.schema import Column, Schema
 from livesvm.records.history import Change, History
@@ -80,11 +80,18 @@ def _column(old: dict[str, Any], is_target: bool) -> Column:
         types = {type(each) for each in old["categories"] if each is not None}
         kind = "flag" if types == {bool} and is_target else "code" if types and types <= {int, float} else "text"
     truth = ("False", "True") if kind == "flag" else None
-    return Column(old["name"], kind, None, old["day_first"], truth, not is_target, old["missing_code"])
+    return Column(
+        old["name"],
+        kind,
+        day_first=old["day_first"],
+        truth=truth,
+        is_required=not is_target,
+        missing_code=old["missing_code"],
+    )
 
 
 def _names(old: dict[str, Any]) -> list[str | None]:
-    return [None if each is None else spelled(each) for each in old["categories"]]
+    return [None if each is None else unguarded(spelled(each)) for each in old["categories"]]
 
 
 def _rows(old: dict[str, Any], arrays: dict[str, np.ndarray], records: Records, change: Change) -> Rows:
@@ -108,7 +115,9 @@ def _rows(old: dict[str, Any], arrays: dict[str, np.ndarray], records: Records, 
     fields["added_in"] = change.number
     fields["added_at"] = change.at
     stamp_results(fields, schema.input_count, change)
-    return Rows(fields, arrays["ids"].tolist() if "ids" in arrays else [] if schema.key else None, {})
+    return Rows(
+        fields, [*map(unguarded, arrays["ids"].tolist())] if "ids" in arrays else [] if schema.key else None, {}
+    )
 
 
 def _parameters(given: dict[str, Any], old: dict[str, Any], records: Records) -> parameters.Parameters:

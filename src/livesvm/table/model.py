@@ -116,7 +116,7 @@ class TableModel(BaseEstimator):
         state, notes = State.fitted(*first_rows(table, given, change), given, change)
         warn_of(notes)
         self._adopt(state)
-        self._files: saving.Files = {}
+        self._files: saving.Files = getattr(self, "_files", {})  # a refit must not write over newer changes either
         self.notes_ = notes
         return self
 

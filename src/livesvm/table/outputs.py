@@ -31,7 +31,8 @@ def predictions(state: State, batch: Batch, names: Any, similar: int) -> tuple[d
     if np.isnan(values[:, derived.review.features]).any():  # as a code or a wild cell now is
         review = derived.review
         columns["unusual_input"] |= (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(axis=1)
-        columns["unusual_input"] |= np.isnan(values[:, review.features]).all(axis=1)
+        readings = [*review.layout.numbers, *review.layout.categories] or review.features  # a time alone says little
+        columns["unusual_input"] |= np.isnan(values[:, readings]).all(axis=1)
         notes = notes + findings.about_cells(batch.cells, names, review, records.schema.names)
     if similar:
         nearest = derived.novelty.nearest(values, derived.clean.values, similar) if len(values) else np.empty(0, int)

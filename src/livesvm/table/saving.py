@@ -138,7 +138,9 @@ def _changes_lacking(
     if seen is None and not is_diverged:
         return None
     finding = (
-        f"has {latest.describe()}, which this model has not" if is_diverged else "has been replaced since it was read"
+        f"has {latest.describe()}, which this model has not"
+        if is_diverged
+        else f"has been replaced or changed since it was read, by {latest.describe()}"
     )
     advice = "Load the file again and repeat your change, or save elsewhere."
     raise ModelFileError(f"{path} {finding}, so it was not saved. {advice}")

@@ -160,7 +160,8 @@ class State:
         records.aged_out -= selection.aged_out
         counts = {"forgotten": len(selection.positions) + len(selection.aged_out)}
         self.history.erase(ids, undo)
-        notes = self._derive(replace(self.next_change("forget"), counts=counts), edit, False, undo)
+        is_reopened = self._declare(Declarations(self.parameters, records.schema_without_unused_kinds()), undo)
+        notes = self._derive(replace(self.next_change("forget"), counts=counts), edit, is_reopened is not None, undo)
         records.erase_unused_spellings(self.derived.inherited_categories(), undo)
         return notes
 

@@ -1,5 +1,6 @@
 """What a model is and holds, in the user's terms."""
 
+from datetime import UTC, timedelta, timezone
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,7 +124,8 @@ def _with_retests(state: State, positions: np.ndarray, fields: np.ndarray) -> np
 def _typed(records: Records, at: int, cells: np.ndarray) -> Any:
     column = records.schema.columns[at]
     if column.kind == "date":
-        return _times(cells)
+        zone = timezone(timedelta(seconds=column.utc_offset))
+        return _times(cells).tz_localize(UTC).tz_convert(zone) if column.utc_offset else _times(cells)
     if not column.is_category:
         return cells
     texts = records.spellings[at].texts(cells)
