@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from livesvm._jit import jit_brief
 from livesvm.features.layout import Layout, Series, lagged
 from livesvm.features.scale import Scale
 
@@ -29,9 +30,24 @@ class Numbering:
 
     def of(self, cells: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """−1 for a cell that is missing or has no number."""
-        joined = cells + columns * _COLUMN_STRIDE
-        places = np.minimum(self._joined.searchsorted(joined), len(self.pairs))
-        return np.where(self._joined[places] == joined, self._numbers[places], -1)
+        joined = np.add(cells, columns * _COLUMN_STRIDE, order="C")
+        numbers = np.empty(joined.shape, np.int64)
+        _look_up(joined.reshape(-1), self._joined, self._numbers, numbers.reshape(-1))
+        return numbers
+
+
+@jit_brief
+def _look_up(wanted: np.ndarray, keys: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """`keys` are sorted, and end in infinity."""
+    for at in range(len(wanted)):
+        low, high = 0, len(keys) - 1
+        while low < high:
+            middle = (low + high) // 2
+            if keys[middle] < wanted[at]:
+                low = middle + 1
+            else:
+                high = middle
+        out[at] = values[low] if keys[low] == wanted[at] else -1
 
 
 NO_CATEGORIES = Numbering(np.empty((0, 2), np.int64))
@@ -99,7 +115,7 @@ class Encoding:
         columns = self.layout.categories
         if len(columns) == 0:
             return np.empty((len(rows), 0), np.int64)
-        return self.indicators.of(values[rows[:, None], columns], columns)
+        return self.indicators.of(values.take(rows, axis=0).take(columns, axis=1), columns)
 
     def targets(self, labels: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         if self.quoted_classes is not None:
@@ -111,19 +127,27 @@ class Encoding:
     def matrix(self, scaled: np.ndarray, hot: np.ndarray, as_sparse: bool = False) -> np.ndarray | sparse.csr_matrix:
         if self.width == scaled.shape[1]:
             return scaled
-        rows, places = (hot >= 0).nonzero()
         if as_sparse:
+            rows, places = (hot >= 0).nonzero()
             shape = len(hot), len(self.indicators)
             indicators = sparse.csr_matrix((np.ones(len(rows)), (rows, hot[rows, places])), shape)
             return sparse.hstack((sparse.csr_matrix(scaled), indicators), format="csr")
         matrix = np.zeros((len(scaled), self.width))
         matrix[:, : scaled.shape[1]] = scaled
-        matrix[rows, scaled.shape[1] + hot[rows, places]] = 1.0
+        _turn_on(hot, scaled.shape[1], matrix)
         return matrix
 
     def points(self, values: np.ndarray) -> np.ndarray:
         """Dense rows for inputs that need no series, as there are no lags."""
         return self.matrix(self.scale.apply(self.layout.measured(values)), self.hot(values, np.arange(len(values))))
+
+
+@jit_brief
+def _turn_on(hot: np.ndarray, first: int, matrix: np.ndarray) -> None:
+    for row in range(len(hot)):
+        for place in range(hot.shape[1]):
+            if hot[row, place] >= 0:
+                matrix[row, first + hot[row, place]] = 1.0
 
 
 def for_distances(values: np.ndarray, layout: Layout) -> Encoding:

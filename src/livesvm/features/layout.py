@@ -42,7 +42,7 @@ class Layout(NamedTuple):
     def measured(self, values: np.ndarray) -> np.ndarray:
         """The numbers, then each date's place in its cycles."""
         if len(self.cycles) == 0:
-            return values[:, self.numbers]
+            return values.take(self.numbers, axis=1)
         angles = 2 * np.pi * (values[:, self.cycles[:, 0]] / _CYCLES[self.cycles[:, 1]] % 1)
         return np.hstack((values[:, self.numbers], np.sin(angles).round(12), np.cos(angles).round(12)))
 
@@ -64,7 +64,7 @@ def lagged(
     labels were, at least `gap` rows before that. What the series does not reach back to is NaN. `classes` are those
     that the lags can quote, and None for regression.
     """
-    now = layout.measured(series.values[rows])
+    now = layout.measured(series.values.take(rows, axis=0))
     if lags == 0:
         return now, np.zeros(len(rows))
     known = series.known

@@ -36,7 +36,7 @@ class Scale(NamedTuple):
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         scaled = np.empty(matrix.shape)
-        _standardise(np.require(matrix, np.float64, ["C", "W"]), self.shift, self.factor, scaled)
+        _standardise(matrix if matrix.flags.carray else matrix.copy(), self.shift, self.factor, scaled)
         return scaled
 
     def restore(self, scaled: np.ndarray) -> np.ndarray:

@@ -82,7 +82,7 @@ class Reader:
 
     def _converted(self, sheet: Sheet, wanted: Collection[int], has: np.ndarray, may_settle: bool) -> Batch:
         schema = self.schema
-        marks = sheet.marks._replace(may_settle=may_settle)
+        marks = sheet.marks if may_settle else sheet.marks._replace(may_settle=False)
         matrix = np.full((len(schema.columns), len(sheet)), np.nan)
         spellings: dict[int, list[str]] = {}
         settled: dict[int, Column] = {}

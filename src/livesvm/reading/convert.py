@@ -47,13 +47,15 @@ def convert(
 
 def convert_plain(given: list[Any], column: Column) -> Converted | None:
     """The same for a few cells that need no cleaning, without the cost of pandas. None if any of them do."""
-    if column.kind == "text" and column.truth is None:
+    if column.kind == "number":
+        if all(map(_is_plain_number, given)):
+            return Converted(given, None, column)
+        if all(_is_plain_number(cell) or _is_blank(cell) for cell in given):
+            return Converted([nan if cell is None else cell for cell in given], None, column)
+    elif column.kind == "text" and column.truth is None:
         if all(type(cell) is str or _is_blank(cell) for cell in given):
             texts = [cells.unguarded(cell.strip()) if type(cell) is str else "" for cell in given]
             return Converted([at if each else nan for at, each in enumerate(texts)], texts, column)
-    elif column.kind == "number":
-        if all(_is_plain_number(cell) or _is_blank(cell) for cell in given):
-            return Converted([nan if cell is None else cell for cell in given], None, column)
     elif column.kind == "date":
         if column.utc_offset == 0 and None not in (seconds := [_plain_seconds(cell) for cell in given]):
             return Converted(seconds, None, column)

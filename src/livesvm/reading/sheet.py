@@ -8,7 +8,7 @@ import pandas as pd
 
 from livesvm.limits import check_size
 from livesvm.reading.cells import Marks
-from livesvm.reading.names import find, tidy_names, with_tidy_names
+from livesvm.reading.names import find, tidy, tidy_names, with_tidy_names
 
 Table: TypeAlias = pd.DataFrame | Sequence[dict[str, Any]]
 
@@ -69,6 +69,13 @@ class Sheet:
     def _read_records(self, records: Sequence[dict[str, Any]]) -> None:
         """Each record's names are matched by themselves, so that it is read the same alone or among others."""
         check_size("The table", len(records), len(self._wanted))
+        wanted = set(self._wanted)
+        if all(record.keys() >= wanted for record in records):  # the usual case, with no names to match
+            self._found = dict(zip(self._wanted, self._wanted, strict=True))
+            self._lists = {name: [record[name] for record in records] for name in self._wanted}
+            self.others = [*dict.fromkeys(tidy(name) for record in records for name in record if name not in wanted)]
+            self.has = np.ones((len(records), len(wanted)), bool)
+            return
         keys_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
         keys = []
         for record in records:

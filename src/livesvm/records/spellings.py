@@ -78,7 +78,7 @@ def pointed_to(table: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """table[cell] for each cell, and NaN for a missing one."""
     if len(table) == 0:
         return np.full(len(cells), np.nan)
-    return np.where(np.isnan(cells), np.nan, table[_positions(cells)])
+    return table[_positions(cells)] + 0 * cells  # NaN stays NaN
 
 
 def _positions(cells: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ def predictions(state: State, batch: Batch, names: Any, similar: int) -> tuple[d
         columns |= _target_columns(records, forecaster, values)
     columns["unusual_input"] = unusual(state, values, derived.clean.values)
     notes = batch.notes
-    if np.isnan(values[:, derived.review.features]).any():  # as a code or a wild cell now is
+    if np.count_nonzero(np.isnan(values.take(derived.review.features, axis=1))):  # as a code or a wild cell now is
         review = derived.review
         columns["unusual_input"] |= (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(axis=1)
         readings = [*review.layout.numbers, *review.layout.categories] or review.features  # a time alone says little
@@ -46,7 +46,7 @@ def unusual(state: State, values: np.ndarray, past: np.ndarray) -> np.ndarray:
     flags = derived.novelty.flags(values, past)
     for encoding in (each.member.encoding for each in derived.forecasters):
         if len(columns := encoding.layout.categories):
-            cells = values[:, columns]
+            cells = values.take(columns, axis=1)
             flags |= ((encoding.indicators.of(cells, columns) < 0) & ~np.isnan(cells)).any(axis=1)
     return flags
 
