@@ -113,9 +113,8 @@ def _timetable(series: Series, log: Log, options: Options, has_classes: bool) ->
     _spread_fit(fitted, series, options, has_classes, predicted_at, learned_at)
     scored = known[~np.isnan(predicted_at[known])][-(Probabilities.ROWS if has_classes else Intervals.ROWS) :]
     waiting = (np.isnan(series.labels) & (log.added_in > FIT)).nonzero()[0]
-    rows = np.append(
-        scored, waiting[waiting >= scored.min(initial=len(series.labels)) - _MOST_WAITING][-_MOST_WAITING:]
-    )
+    oldest = scored.min(initial=len(series.labels)) - _MOST_WAITING
+    rows = np.append(scored, waiting[waiting >= oldest][-_MOST_WAITING:])
     return Timetable(rows, predicted_at[rows], learned_at[known], bulk)
 
 

@@ -58,6 +58,7 @@ class Forecaster:
         self.backtest = Backtest()
         self.inherited_width: float | None = None  # format 1's interval, until the first change
         self.has_merged_history = False  # from format 1: merged rows, whose records are gone
+        self._known_before = 0  # rows, before the change in hand
 
     @property
     def can_predict(self) -> bool:
@@ -86,6 +87,7 @@ class Forecaster:
         """The second half, with the `start` that `judge` gave."""
         undo.attributes(self)
         series, options = self.series, step.options
+        known = len(series.known)
         is_retuned = self._tune(step)
         settings = self._planned_settings(step)
         start = step.start
@@ -93,12 +95,9 @@ class Forecaster:
             self.member = self.new_member(settings, options)
             self.has_merged_history = False
             start = 0
-            _log.info(
-                "learning %s from %s rows", repr(self.name), f"{min(len(series.known), settings.reach or np.inf):,}"
-            )
-        void_since = (
-            FIT if is_retuned or is_bulk(len(series.known) - self._known_before, len(series.known)) else step.void_since
-        )
+            _log.info("learning %r from %s rows", self.name, f"{min(known, settings.reach or known):,}")
+        starts_afresh = is_retuned or is_bulk(known - self._known_before, known)
+        void_since = FIT if starts_afresh else step.void_since
         newest = max(series.known[-1:].max(initial=0), self.member.last_position)
         if void_since is not None and not self.member.is_frozen:
             step = step._replace(start=start, void_since=void_since)
