@@ -16,8 +16,8 @@ import pandas as pd
 from benchmarks.cases import Case
 from benchmarks.server import running
 from livesvm import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR, TableModel, load
+from livesvm.limits import MOST_REQUEST_ROWS
 from livesvm.retention import Window
-from livesvm.serve.app import MOST_ROWS
 
 ESTIMATORS = {"classification": IncrementalSVC, "regression": IncrementalSVR, "one-class": IncrementalOneClassSVM}
 _WITH_PEAK = """
@@ -101,7 +101,7 @@ class InTable(InPython):
         self.model.predict(rows)
 
     def estimator(self) -> Any:
-        return self.model.stream_.learners[0].estimator
+        return self.model.fitted_targets()["y"].estimator
 
 
 class OnCommandLine(InTable):
@@ -127,7 +127,7 @@ class OnCommandLine(InTable):
         command("predict", rows, "--model", self.path, "--output", self.folder / "out.csv")
 
     def estimator(self) -> Any:
-        return load(self.path).stream_.learners[0].estimator
+        return load(self.path).fitted_targets()["y"].estimator
 
     def peak(self, rows: Any) -> float:
         return self._peak
@@ -141,7 +141,10 @@ class OverHttp(OnCommandLine):
 
     def rows(self, X: Any, y: np.ndarray) -> Any:
         table = InTable.rows(self, X, y)
-        parts = (table[start : start + MOST_ROWS].to_dict("records") for start in range(0, len(table), MOST_ROWS))
+        parts = (
+            table[start : start + MOST_REQUEST_ROWS].to_dict("records")
+            for start in range(0, len(table), MOST_REQUEST_ROWS)
+        )
         return table, [json.dumps({"rows": part}) for part in parts]
 
     def __enter__(self) -> Any:

@@ -17,8 +17,8 @@ from livesvm.forecast.step import FIT, Log, Step
 from livesvm.forecast.trust import Trust
 
 _FIRST_TUNING = 32  # known rows
-_DOUBLING_FROM = 4096  # below this many, settings are chosen twice for each doubling of the rows; then once
-_UNSETTLED = 16  # the newest row in this many is left out, so that late results seldom fall among those tuned on
+_DOUBLING_FROM = 4096  # below this many, settings are chosen four times for each doubling of the rows; then once
+_UNSETTLED = 32  # the newest row in this many is left out, so that late results seldom fall among those tuned on
 _MOST_ROWS, _AT_WIDTH = 50_000, 50  # that the automatic method learns; fewer if they are wider
 _STAND_INS = 2000  # that a longer table is merged into if it is sorted, and so has no newest rows
 
@@ -29,7 +29,7 @@ def rows_to_tune_on(known: int) -> int:
     if known < _FIRST_TUNING:
         return 0
     settled = max(known - known // _UNSETTLED, _FIRST_TUNING)
-    return rounded_down(settled, 2 if settled < _DOUBLING_FROM else 1)
+    return rounded_down(settled, 3 if settled < _DOUBLING_FROM else 1)
 
 
 class Tuning(NamedTuple):
