@@ -53,7 +53,10 @@ def test_ctrl_c_stops_a_long_fit_and_keeps_the_earlier_model(classes):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     model = IncrementalSVC(verbose=True).fit(X[:3000], y[:3000] % {classes})
     before = model.decision_function(X[:100])
-    threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    import livesvm.machine.call as call
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    first = iter([timer.start])
+    call.print = lambda *line, **how: (print(*line, **how), [start() for start in first])  # once it shows progress
     try:
         model.partial_fit(X, y % {classes})
     except KeyboardInterrupt:

@@ -11,7 +11,7 @@ from livesvm.forecast.outliers import Limits, UnitBounds, borne_out_by_inputs
 SUSPECT, REPEAT = 1, 2  # reasons to set a result aside
 
 _MOST_REPEATS = 10  # of one row in succession, before it is a standstill
-_FLICKER = 8  # rows back that a repeat may be of, since a last digit seldom stands quite still
+_FLICKER = 24  # rows back that a repeat may be of, since a last digit seldom stands quite still
 _FEWEST_SPELLS = 5  # in which results out of `UnitBounds` recur, before they can be a state of the plant
 _CONTEXT = 2  # labels before one that `Limits.doubts` looks at
 _NONE = np.empty(0, np.int64)
