@@ -33,7 +33,7 @@ CASES: dict[str, dict[str, Any]] = {
     "window": {"method": "window", "size": 2000, "kernel": "rbf", "C": 10.0, "gamma": 0.1, "epsilon": 0.1},
 }
 _FIRST_DAYS, _DAYS = 10, 365
-_AT_ONCE = [("automatic", 1000)]  # day by day, 0.1 takes about an hour to reach the same model
+_AT_ONCE = [("automatic", 1000)]  # day by day, 0.1 takes over 20 minutes to reach day 256
 _CALLS, _COMMANDS = 100, 5
 _MEASURES = ("update", "predict")
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from livesvm._files import replacing
 from livesvm.persist import ModelFileError
-from livesvm.persist.container import SavedModel, SavedRecipe, blaming, pack, read
+from livesvm.persist.container import SavedModel, SavedRecipe, pack
 from livesvm.persist.migrations import migrate
 from livesvm.persist.schemas import ESTIMATOR_STATES, check
 
@@ -55,13 +55,6 @@ def from_tree(saved: SavedModel, format: int) -> Any:
     estimator = kind(**_built_parameter(saved.parameters, format))
     estimator._restore(saved.state)
     return estimator
-
-
-def read_file(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote. Nothing in the file is run or unpickled."""
-    format, saved = read(path)
-    with blaming(path):
-        return from_tree(saved, format)
 
 
 def _saved_parameter(value: Any) -> Any:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-# "code" is a category spelled as a number, and "flag" is True or False. A column is "empty" until it has a cell.
-KINDS = ("number", "date", "text", "code", "flag", "empty")
+# "code" is a category spelled as a number, and "flag" is True or False.
 _CATEGORY_KINDS = ("text", "code", "flag")
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: str
+    kind: str  # "number", "date", a kind of category, or "empty" until it has a cell
     decimal: str | None = None
     day_first: bool | None = None
     utc_offset: int = 0  # in seconds, of its first time; a time that names no zone is in that one

@@ -18,7 +18,7 @@ from livesvm.table.parameters import Parameters, declared_of, options_of
 
 
 class Derived:
-    """`follow` brings it up to date after a change, and `resume` after loading."""
+    """`follow` brings it up to date after a change, and `judge_afresh` starts it after loading."""
 
     def __init__(self, records: Records, parameters: Parameters) -> None:
         schema = records.schema
