@@ -1,7 +1,9 @@
 """A tree as JSON values and named tensors. Each JSON object has one key, which says how to read it."""
 
+from datetime import datetime
 from math import isfinite
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -31,6 +33,12 @@ def encode(value: Any, tensors: Tensors) -> Any:
     """JSON for `value`. Its numeric arrays are added to `tensors`."""
     if type(value) in _AS_THEY_ARE:
         return value
+    if type(value) is datetime:  # a subclass may hold nanoseconds
+        return {"datetime": value.isoformat()}
+    if isinstance(value, np.datetime64):
+        return {"datetime64": str(value)}
+    if isinstance(value, UUID):
+        return {"uuid": str(value)}
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
@@ -70,6 +78,12 @@ def decode(value: Any, tensors: Tensors) -> Any:
             return tuple(decode(content, tensors))
         case "float" if content in ("inf", "-inf", "nan"):
             return float(content)
+        case "datetime":
+            return datetime.fromisoformat(content)
+        case "datetime64" if isinstance(content, str):
+            return np.datetime64(content)
+        case "uuid":
+            return UUID(content)
         case "objects":
             return np.array(decode(content, tensors), dtype=object)
         case "strings":
