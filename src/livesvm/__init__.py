@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from livesvm.estimators.svr import IncrementalSVR
     from livesvm.notes import TableWarning
     from livesvm.persist import ModelFileError
+    from livesvm.pipeline import FrozenStepWarning, LivePipeline
     from livesvm.table.model import TableModel
     from livesvm.table.shared import load
 
 __version__ = "0.1.0"
 __all__ = [
     "ClusteredSVR",
+    "FrozenStepWarning",
     "IncrementalOneClassSVM",
     "IncrementalSVC",
     "IncrementalSVR",
+    "LivePipeline",
     "ModelFileError",
     "TableModel",
     "TableWarning",
@@ -28,9 +31,11 @@ __all__ = [
 # Imported on first use, so that `livesvm --help` does not wait for Numba and scikit-learn.
 _HOMES = {
     "ClusteredSVR": "estimators.clustered",
+    "FrozenStepWarning": "pipeline",
     "IncrementalOneClassSVM": "estimators.one_class",
     "IncrementalSVC": "estimators.svc",
     "IncrementalSVR": "estimators.svr",
+    "LivePipeline": "pipeline",
     "ModelFileError": "persist",
     "TableModel": "table.model",
     "TableWarning": "notes",

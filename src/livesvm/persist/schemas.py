@@ -74,9 +74,20 @@ _CLUSTERS = {
     "witnesses": {"surprise": float, "distance": float, "judged": int, "recent": TupleOf((int, bool))},
 }
 
+# The last step is among the parameters. `livesvm.pipeline.recipes` gives the shape of the others, and of X.
+_PIPELINE = {
+    "transformers": [(str, object)],
+    "scikit_learn": str,  # the version whose fitted attributes these are
+    "roles": DictOf(str, str),
+    "rows": OneOf(None, {"X": object, "arrivals": _INTEGERS, "seen": int}),  # as they reach the first step that follows
+    "has_warned": bool,
+    "outdated_by": str | None,  # a parameter that has changed, and needs a new fit
+}
+
 ESTIMATOR_STATES: dict[str, Schema] = {
     "IncrementalSVC": _ESTIMATOR,
     "IncrementalSVR": _ESTIMATOR,
     "IncrementalOneClassSVM": _ESTIMATOR,
     "ClusteredSVR": _ESTIMATOR | {"clusters": _CLUSTERS},
+    "LivePipeline": _PIPELINE,
 }
