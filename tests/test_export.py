@@ -1,6 +1,7 @@
 """Exports, run by onnxruntime and by LIBSVM itself."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,14 @@ from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_regressor
+from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from livesvm import ClusteredSVR, IncrementalSVC, IncrementalSVR, TableModel
+from livesvm import ClusteredSVR, IncrementalSVC, IncrementalSVR, LivePipeline, TableModel
 from livesvm.cli import main
 from livesvm.export import export
 from livesvm.simulate import strip_mill
@@ -44,6 +51,87 @@ def test_estimators(estimator, classes, kernel, tmp_path):
     if not is_regressor(model):
         assert_array_equal(results[0], model.predict(X[300:]))
         assert_array_equal(labels, results[0])
+
+
+def by_onnx(model, X, path):
+    export(model, path, "onnx")
+    return onnxruntime.InferenceSession(path).run(None, {"X": X.astype(np.float32)})[-1].ravel()
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["passthrough", StandardScaler()],
+        [StandardScaler(with_mean=False)],
+        [make_pipeline(RobustScaler(), MinMaxScaler((2, 5)))],
+        [FrozenEstimator(StandardScaler().fit([[0, 0, 0, 0], [1, 200, 3, 4]])), MaxAbsScaler()],
+    ],
+)
+def test_a_pipelines_scalers_are_folded_in(estimator, steps, tmp_path):
+    pipe = LivePipeline([*steps, estimator()])
+    X, y = simulate(pipe, 200)
+    X = X * [1, 30, 0.01, 5] + [0, 100, 0, -20]
+    pipe.fit(X[:50], y[:50]).partial_fit(X[50:100], y[50:100])
+    expected = pipe.predict(X) if is_regressor(pipe) else pipe.decision_function(X)
+    assert_allclose(by_onnx(pipe, X, tmp_path / "model.onnx"), expected, atol=1e-4 * np.ptp(expected), rtol=0)
+    model_file, range_file, _ = export(pipe, tmp_path / "model.txt", "libsvm")
+    _, low, high = np.loadtxt(range_file, skiprows=2).T
+    labels, _ = by_libsvm(model_file, -1 + 2 * (X - low) / (high - low))
+    assert_allclose(labels, pipe.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("step", [SimpleImputer(), MinMaxScaler(clip=True)])
+def test_only_onnx_fills_and_clips(step, tmp_path):
+    X, y = simulate(IncrementalSVR(), 100)
+    pipe = LivePipeline([("odd", step), ("svm", IncrementalSVR())]).fit(X, y)
+    with pytest.raises(ValueError, match="'odd' fills or clips"):
+        export(pipe, tmp_path / "model", "libsvm")
+    assert list(tmp_path.iterdir()) == []
+    probes = np.where(X > 1, np.nan if isinstance(step, SimpleImputer) else 9, X)
+    assert_allclose(by_onnx(pipe, probes, tmp_path / "model"), pipe.predict(probes), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["onnx", "libsvm"])
+@pytest.mark.parametrize("step", [PCA(), SimpleImputer(add_indicator=True)])
+def test_other_steps_are_refused(step, kind, tmp_path):
+    pipe = LivePipeline([("odd", step), ("svm", IncrementalSVR())]).fit(*simulate(IncrementalSVR(), 30))
+    with pytest.raises(ValueError, match=f"'odd' .{type(step).__name__}. cannot be exported"):
+        export(pipe, tmp_path / "model", kind)
+    assert list(tmp_path.iterdir()) == []
+
+
+class OtherKernel(IncrementalSVR):
+    """The coefficients of an RBF fit, under the name of another kernel. It predicts with scikit-learn's Matérn."""
+
+    name = "matern"
+
+    @property
+    def kernel_(self):
+        return SimpleNamespace(name=self.name, gamma=self.gamma)
+
+    def predict(self, X):
+        entries = Matern(length_scale=(2 * self.gamma) ** -0.5, nu=2.5)(X, self.support_vectors_)
+        return entries @ self.dual_coef_[0] + self.intercept_
+
+
+def test_matern_in_onnx(tmp_path):
+    X, y = simulate(IncrementalSVR(), 100)
+    X = X.astype(np.float32).astype(float)  # so that some rows are at no distance from a support vector
+    model = OtherKernel(gamma=0.3).fit(X[:60], y[:60])
+    assert_allclose(by_onnx(model, X, tmp_path / "model"), model.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("matern", "libsvm"), *((name, kind) for name in ("precomputed", "callable") for kind in ("onnx", "libsvm"))],
+)
+def test_other_kernels_are_refused(name, kind, tmp_path):
+    model = OtherKernel().fit(*simulate(IncrementalSVR(), 30))
+    model.name = name
+    with pytest.raises(ValueError, match=f"{name} kernel cannot be exported as {kind}"):
+        export(model, tmp_path / "model", kind)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ __all__ = ["export"]
 
 
 def export(model: Any, path: str | os.PathLike[str], format: str, *, target: str | None = None) -> list[Path]:
-    """Write an estimator or a TableModel as "onnx" or "libsvm", and return the files written.
+    """Write an estimator, a LivePipeline or a TableModel as "onnx" or "libsvm", and return the files written.
 
     What the format cannot express is a ValueError, and nothing is written.
     """

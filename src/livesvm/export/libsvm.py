@@ -9,12 +9,15 @@ from scipy import sparse
 
 from livesvm._files import replacing
 from livesvm.export.portable import Portable
+from livesvm.export.scaling import unscaled
 from livesvm.table.views import FittedTarget
 
 _KERNEL_NAMES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
+_SCALED_ENDS = np.array([[-1.0], [1.0]])
 
 
 def write_libsvm(part: Portable, path: Path) -> list[Path]:
+    part.require_kernel(_KERNEL_NAMES, "libsvm")
     # LIBSVM's labels are C integers. Others are numbered, and the map gives their names.
     are_integers = all(
         type(each) in (int, float) and each == int(each) and abs(each) < 2**31 for each in part.classes or ()
@@ -25,7 +28,9 @@ def write_libsvm(part: Portable, path: Path) -> list[Path]:
     if part.inputs is not None:
         names = [*part.inputs.numbers, *({"column": name, "equals": value} for name, value in part.inputs.indicators)]
         legend |= {"target": part.name, "features": dict(enumerate(names, 1))}
-        files[Path(f"{path}.range")] = _range_lines(part.inputs)
+        files[Path(f"{path}.range")] = _range_lines(_table_ranges(part.inputs))
+    elif part.scalings:
+        files[Path(f"{path}.range")] = _range_lines(_pipeline_ranges(part))
     files[Path(f"{path}.json")] = iter([json.dumps(legend, indent=2, ensure_ascii=False)])
     for name, lines in files.items():
         with replacing(name) as file:
@@ -53,8 +58,20 @@ def _model_lines(part: Portable, labels: list[int]) -> Iterator[str]:
         yield " ".join([_spaced(coefs), *(f"{column + 1}:{value:.17g}" for column, value in entries)]) + " "
 
 
-def _range_lines(inputs: FittedTarget) -> Iterator[str]:
+def _table_ranges(inputs: FittedTarget) -> list[list[float]]:
+    return inputs.scale.restore(_SCALED_ENDS).T.tolist() + [[-1, 1]] * len(inputs.indicators)
+
+
+def _pipeline_ranges(part: Portable) -> list[list[float]]:
+    for scaling in part.scalings:
+        if scaling.fill is not None or scaling.limits is not None:
+            raise ValueError(
+                f"The step {scaling.step!r} fills or clips values, which svm-scale cannot. Export as onnx."
+            )
+    return unscaled(_SCALED_ENDS.repeat(part.estimator.n_features_in_, axis=1), part.scalings).T.tolist()
+
+
+def _range_lines(ranges: list[list[float]]) -> Iterator[str]:
     """svm-scale maps each range onto [−1, 1], and leaves out a feature whose range is empty."""
     yield from ("x", "-1 1")
-    ends = inputs.scale.restore(np.array([[-1.0], [1.0]])).T.tolist() + [[-1, 1]] * len(inputs.indicators)
-    yield from (f"{number} {_spaced(each)}" for number, each in enumerate(ends, 1))
+    yield from (f"{number} {_spaced(each)}" for number, each in enumerate(ranges, 1))

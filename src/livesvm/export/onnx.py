@@ -11,6 +11,7 @@ from scipy import sparse
 from livesvm._extras import needs_extra
 from livesvm._files import replacing
 from livesvm.export.portable import Portable
+from livesvm.export.scaling import Scaling, unscaled
 from livesvm.table.model import TableModel
 from livesvm.table.views import FittedTarget
 
@@ -18,6 +19,7 @@ with needs_extra("onnx"):
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
 
+_KERNELS = ("linear", "poly", "rbf", "sigmoid", "matern")
 _ALLOWED_ERROR = 1e-4  # of the output's spread
 _CHECKED_ROWS = 2000
 _MOST_NUMBERS = 2e8  # a file holds at most 2 GB
@@ -57,15 +59,28 @@ class _Graph:
 
 
 def write_onnx(model: Any, parts: list[Portable], path: Path) -> list[Path]:
-    graph, inputs = _Graph(), parts[0].inputs
-    raw = graph.input("X", TensorProto.FLOAT, model.n_features_in_) if inputs is None else None
+    graph = _Graph()
     for part in parts:
-        X = raw or _encoded(graph, part.inputs)  # type: ignore[arg-type]
+        part.require_kernel(_KERNELS, "onnx")
+        if part.inputs is None:
+            X = _scaled(graph, graph.input("X", TensorProto.FLOAT, part.estimator.n_features_in_), part.scalings)
+        else:
+            X = _encoded(graph, part.inputs)
         _add_outputs(graph, part, _decisions(graph, part, X))
     _check(content := graph.serialised(), model, parts)
     with replacing(path) as file:
         file.write(content)
     return [path]
+
+
+def _scaled(add: _Graph, X: str, scalings: tuple[Scaling, ...]) -> str:
+    for scaling in scalings:
+        if scaling.fill is not None:
+            X = add("Where", add("Equal", X, X), X, scaling.fill)
+        X = add("Mul", add("Sub", X, scaling.shift), scaling.factor)
+        if scaling.limits is not None:
+            X = add("Clip", X, *map(float, scaling.limits))
+    return X
 
 
 def _encoded(add: _Graph, inputs: FittedTarget) -> str:
@@ -102,13 +117,29 @@ def _decisions(add: _Graph, part: Portable, X: str) -> str:
     if kernel.name == "linear":
         return add("Add", add("MatMul", X, vectors.T @ coefs), part.intercepts)
     if kernel.name == "rbf":
-        X, vectors = add("Sub", X, vectors.mean(axis=0)), vectors - vectors.mean(axis=0)
-        norms = add("Add", add("ReduceSum", add("Mul", X, X), [1]), (vectors**2).sum(axis=1))
-        entries = add("Exp", add("Mul", add("Sub", add("MatMul", X, 2 * vectors.T), norms), kernel.gamma))
+        entries = add("Exp", add("Mul", _squared_distances(add, X, vectors), -kernel.gamma))
+    elif kernel.name == "matern":
+        entries = _matern(add, _squared_distances(add, X, vectors), kernel.gamma)
     else:
         inner = add("Add", add("MatMul", X, kernel.gamma * vectors.T), kernel.coef0)
         entries = add("Tanh", inner) if kernel.name == "sigmoid" else add("Pow", inner, float(kernel.degree))
     return add("Add", add("MatMul", entries, coefs), part.intercepts)
+
+
+def _squared_distances(add: _Graph, X: str, vectors: np.ndarray) -> str:
+    centre = vectors.mean(axis=0)  # measured from here, the norms cancel less
+    X = add("Sub", X, centre)
+    vectors = vectors - centre
+    norms = add("Add", add("ReduceSum", add("Mul", X, X), [1]), (vectors**2).sum(axis=1))
+    return add("Sub", norms, add("MatMul", X, 2 * vectors.T))
+
+
+def _matern(add: _Graph, squared_distances: str, gamma: float) -> str:
+    """Matérn 5/2: (1 + r + r²/3)·exp(−r), where r² = 5·2·gamma·‖x − y‖²."""
+    r_squared = add("Mul", add("Abs", squared_distances), 5 * 2.0 * gamma)  # rounding can take a zero below zero
+    r = add("Sqrt", r_squared)
+    polynomial = add("Add", add("Add", r, 1.0), add("Div", r_squared, 3.0))
+    return add("Mul", polynomial, add("Exp", add("Neg", r)))
 
 
 def _add_outputs(add: _Graph, part: Portable, decisions: str) -> None:
@@ -148,9 +179,14 @@ def _check(content: bytes, model: Any, parts: list[Portable]) -> None:
             feed = {name: each if each.dtype == object else each.astype(np.float32) for name, each in cells.items()}
         feed = {each.name: feed[each.name][:, None] for each in session.get_inputs()}
     else:
-        X = model.held_rows()[0]
+        X = parts[0].estimator.held_rows()[0]
         X = X[:: 1 + X.shape[0] // _CHECKED_ROWS]
-        feed, encoded = {"X": (X.toarray() if sparse.issparse(X) else X).astype(np.float32)}, {"y": X}
+        raw = unscaled(X.toarray() if sparse.issparse(X) else X, parts[0].scalings)
+        feed = {"X": raw.astype(np.float32)}
+        if parts[0].scalings:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # about feature names
+                X = model[:-1].transform(raw)
+        encoded = {"y": X}
     for part in parts:
         name = f"{part.name}_decision" if part.classes or part.is_one_class else f"{part.name}_predicted"
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # held rows carry no feature names

@@ -1,5 +1,6 @@
 """One target's fitted function, in the terms that both formats share."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from livesvm.estimators.exact import IncrementalSVM
+from livesvm.export.scaling import Scaling, scalings_of
+from livesvm.pipeline import LivePipeline
 from livesvm.reading.names import require
 from livesvm.table.model import TableModel
 from livesvm.table.views import FittedTarget
@@ -23,6 +26,7 @@ class Portable(NamedTuple):
     inputs: FittedTarget | None
     shift: float
     unit: float
+    scalings: tuple[Scaling, ...] = ()  # a pipeline's steps
 
     def decisions(self, X: Any) -> np.ndarray:
         """What the live model gives, with a column for each pair and scikit-learn's signs."""
@@ -32,12 +36,21 @@ class Portable(NamedTuple):
             return self.estimator.pair_decisions(X)
         return self.estimator.decision_function(X)[:, None]
 
+    def require_kernel(self, known: Collection[str], format: str) -> None:
+        name = self.estimator.kernel_.name
+        if name not in known:
+            raise ValueError(f"The {name} kernel cannot be exported as {format}, which takes {', '.join(known)}.")
+
     @property
     def is_one_class(self) -> bool:
         return not (is_classifier(self.estimator) or is_regressor(self.estimator))
 
 
 def portables(model: Any, target: str | None) -> list[Portable]:
+    if isinstance(model, LivePipeline):
+        part = _portable("y", model[-1], None, None, 0.0, 1.0)
+        scalings = tuple(each for name, step in model.steps[:-1] for each in scalings_of(name, step))
+        return [part._replace(scalings=scalings)]
     if not isinstance(model, TableModel):
         return [_portable("y", model, None, None, 0.0, 1.0)]
     fitted = model.fitted_targets()
@@ -61,7 +74,9 @@ def _portable(
     name: str, estimator: Any, names: Any, inputs: FittedTarget | None, shift: float, unit: float
 ) -> Portable:
     if not isinstance(estimator, IncrementalSVM):
-        advice = "Only the exact estimators and table models built on them can be. Fit again with --exportable."
+        advice = "Only the exact estimators can be: alone, in a LivePipeline or in a table model."
+        if inputs is not None:
+            advice += " Fit again with --exportable."
         raise ValueError(f"A {type(estimator).__name__} cannot be exported. {advice}")
     coefs: Any = estimator.dual_coef_
     classes = None
