@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import rbf_kernel
 
 WIDE = 100  # beyond this, exact distances take too long
@@ -19,7 +20,32 @@ def dense(matrix):
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix, float)
 
 
+def tanimoto(A, B):
+    """The chemists' kernel, for any real rows. It is 1 between two rows of zeros."""
+    A, B = dense(A), dense(B)
+    inner = A @ B.T
+    union = (A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - inner
+    return np.divide(inner, union, out=np.ones_like(inner), where=union > 0)
+
+
+def matern(gamma):
+    return lambda A, B: Matern(length_scale=(2 * gamma) ** -0.5, nu=1.5)(dense(A), dense(B))
+
+
+def gamma_of(model, X, weights):
+    if model.gamma != "scale":
+        return 1 / X.shape[1] if model.gamma == "auto" else model.gamma
+    mean = np.average(dense(X).mean(axis=1), weights=weights)
+    variance = np.average(((dense(X) - mean) ** 2).mean(axis=1), weights=weights)
+    return 1 / (X.shape[1] * variance) if variance > 1e-28 * mean**2 else 1.0
+
+
 def kernel_matrix(model, A, B):
+    """Tests precompute the Tanimoto kernel."""
+    if callable(model.kernel) or model.kernel == "precomputed":
+        return dense((model.kernel if callable(model.kernel) else tanimoto)(A, B))
+    if model.kernel == "matern":
+        return matern(model.gamma_)(A, B)
     if model.kernel == "rbf" and A.shape[1] > WIDE and B.shape[0]:
         return rbf_kernel(A, B, gamma=model.gamma_)
     A, B = dense(A), dense(B)
@@ -54,7 +80,12 @@ def problems(model, y, weights):
     coefs = np.zeros((model.dual_coef_.shape[0], len(weights)))
     coefs[:, model.support_] = dense(model.dual_coef_)
     everything = np.arange(len(weights))
-    if is_regressor(model):
+    if is_regressor(model) and hasattr(model, "nu"):
+        shortfall = 1 - np.abs(coefs[0]).sum() / (model.nu * model.C * weights.sum())
+        assert model.epsilon_ >= 0
+        assert -1e-8 <= shortfall <= (1e-8 if model.epsilon_ else 1)
+        yield everything, coefs[0], y, -model.C * weights, model.C * weights, model.epsilon_, 0.0
+    elif is_regressor(model):
         yield everything, coefs[0], y, -model.C * weights, model.C * weights, model.epsilon, 0.0
     elif not is_classifier(model):
         yield everything, coefs[0], 0 * weights, 0 * weights, weights, 0.0, model.nu * weights.sum()
@@ -64,8 +95,12 @@ def problems(model, y, weights):
             rows = np.flatnonzero((y == first) | (y == second))
             is_first = y[rows] == first
             sign = np.where(is_first, 1.0, -1.0) * (-1 if len(model.classes_) == 2 else 1)
-            bound = sign * model.C * weights[rows] * np.where(is_first, by_class[first], by_class[second])
             beta = np.where(is_first, coefs[j - 1, rows], coefs[i, rows])
+            if hasattr(model, "nu"):  # the ordinary solution, at the C that gives it this norm
+                halves = weights[rows][is_first].sum(), weights[rows][~is_first].sum()
+                bound = sign * weights[rows] * np.abs(beta).sum() / min(model.nu * sum(halves), 2 * min(halves))
+            else:
+                bound = sign * model.C * weights[rows] * np.where(is_first, by_class[first], by_class[second])
             yield rows, beta, sign, np.minimum(bound, 0), np.maximum(bound, 0), 0.0, 0.0
 
 
@@ -97,13 +132,22 @@ def has_unique_intercepts(model, y, weights):
 
 
 def scikit_learn_fit(model, X, y=None, weights=None):
-    """scikit-learn's machine with the same settings, fitted afresh."""
+    """scikit-learn's machine with the same arguments, fitted afresh.
+
+    Its "scale" and "balanced" do not count weights, so with weights they are worked out here.
+    """
     weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, float)
-    peer = svm.SVC() if is_classifier(model) else svm.SVR() if is_regressor(model) else svm.OneClassSVM()
-    peer.set_params(**{name: value for name, value in model.get_params().items() if name in peer.get_params()})
-    peer.set_params(gamma=model.gamma_, tol=1e-7, max_iter=10**6)  # its float32 cache can keep it from converging
-    if is_classifier(model):
-        peer.set_params(class_weight=class_weights(model, np.asarray(y), weights))
+    peer = getattr(svm, type(model).__name__.removeprefix("Incremental"))()
+    shared = peer.get_params().keys() - {"probability"}
+    peer.set_params(**{name: value for name, value in model.get_params().items() if name in shared})
+    peer.set_params(tol=1e-9 if hasattr(peer, "nu") and is_classifier(peer) else 1e-7)
+    peer.set_params(max_iter=10**6)  # its float32 cache can keep it from converging
+    if not np.isin(weights, (0, 1)).all():
+        peer.set_params(gamma=gamma_of(model, X, weights))
+        if is_classifier(model):
+            peer.set_params(class_weight=class_weights(model, np.asarray(y), weights))
+    if model.kernel in ("matern", "precomputed"):
+        peer.set_params(kernel=matern(gamma_of(model, X, weights)) if model.kernel == "matern" else tanimoto)
     kept = weights > 0
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return peer.fit(X[kept], None if y is None else np.asarray(y)[kept], sample_weight=weights[kept])

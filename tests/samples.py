@@ -3,9 +3,10 @@
 import numpy as np
 from sklearn.base import is_classifier
 
-from livesvm import IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
+from livesvm import IncrementalNuSVC, IncrementalNuSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
 
 ESTIMATORS = [IncrementalSVC, IncrementalSVR, IncrementalOneClassSVM]
+NU_ESTIMATORS = [IncrementalNuSVC, IncrementalNuSVR]
 
 
 def simulate(model, count, width=4, seed=0, classes=2):

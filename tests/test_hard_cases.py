@@ -38,7 +38,7 @@ def test_classes_may_arrive_late():
 
 
 def test_a_lone_class_is_predicted_until_a_second_comes():
-    model = IncrementalSVC().partial_fit([[0.0]], ["ok"], classes=["ok", "scrap"])
+    model = IncrementalSVC().partial_fit([[0.0]], ["ok"])
     assert model.classes_.tolist() == ["ok"]
     assert model.predict([[5.0]]).tolist() == ["ok"]
     with pytest.raises(ValueError, match="only one class"):

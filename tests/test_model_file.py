@@ -357,6 +357,7 @@ def test_saving_keeps_permissions_and_links(saved):
 
 def assert_goes_on_learning(name, model, format):
     expected = json.loads((fixture_models.FOLDER / f"format-{format}" / f"{name}.json").read_text())
+    model.set_params(gamma=model.gamma_)  # the figures are from when "scale" let it stand through small changes
     assert_allclose(fixture_models.advance(name, model, 80, 80), expected["saved"], atol=1e-3)
     assert_allclose(fixture_models.advance(name, model, 80, 100), expected["after more rows"], atol=0.02)
 

@@ -54,8 +54,7 @@ def test_bad_input_is_named_and_changes_nothing(call, error, message):
 
 
 @pytest.mark.parametrize(
-    "setting",
-    [{"kernel": "precomputed"}, {"kernel": np.dot}, {"C": 0}, {"C": np.nan}, {"gamma": "wide"}, {"n_jobs": 0}],
+    "setting", [{"kernel": "laplace"}, {"kernel": None}, {"C": 0}, {"C": np.nan}, {"gamma": "wide"}, {"n_jobs": 0}]
 )
 def test_bad_parameters_are_named(setting):
     with pytest.raises(ValueError, match=f"The '{next(iter(setting))}' parameter"):

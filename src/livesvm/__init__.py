@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from livesvm.estimators.clustered import ClusteredSVR
+    from livesvm.estimators.nu_svc import IncrementalNuSVC
     from livesvm.estimators.one_class import IncrementalOneClassSVM
     from livesvm.estimators.svc import IncrementalSVC
-    from livesvm.estimators.svr import IncrementalSVR
+    from livesvm.estimators.svr import IncrementalNuSVR, IncrementalSVR
     from livesvm.notes import TableWarning
     from livesvm.persist import ModelFileError
     from livesvm.pipeline import FrozenStepWarning, LivePipeline
@@ -18,6 +19,8 @@ __version__ = "0.1.0"
 __all__ = [
     "ClusteredSVR",
     "FrozenStepWarning",
+    "IncrementalNuSVC",
+    "IncrementalNuSVR",
     "IncrementalOneClassSVM",
     "IncrementalSVC",
     "IncrementalSVR",
@@ -32,6 +35,8 @@ __all__ = [
 _HOMES = {
     "ClusteredSVR": "estimators.clustered",
     "FrozenStepWarning": "pipeline",
+    "IncrementalNuSVC": "estimators.nu_svc",
+    "IncrementalNuSVR": "estimators.svr",
     "IncrementalOneClassSVM": "estimators.one_class",
     "IncrementalSVC": "estimators.svc",
     "IncrementalSVR": "estimators.svr",

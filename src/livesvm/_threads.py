@@ -44,12 +44,12 @@ class Workers:
     """The threads of one call into the library, the calling thread among them, and any GPU that it may use."""
 
     def __init__(self, count: int, has_gpu: bool = False) -> None:
-        self.count, self._has_gpu, self._in_python = count, has_gpu, NO_FLAG
+        self.count, self.has_gpu, self._in_python = count, has_gpu, NO_FLAG
         self._failures: list[BaseException] = []
 
     def gives_to_gpu(self, cost: float) -> bool:
         """Whether work of this cost should go to the GPU. Less is done here before the GPU could answer."""
-        return self._has_gpu and cost >= _WORTH_A_GPU
+        return self.has_gpu and cost >= _WORTH_A_GPU
 
     def stop_if_cancelled(self) -> None:
         if self._failures:

@@ -7,34 +7,42 @@ from math import inf
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from livesvm._rules import check_parameters
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.estimators.checks import RULES, checked_numbers, checked_weights, checked_X
-from livesvm.kernels.kernel import Kernel
+from livesvm.estimators.given_kernels import checked_entries, checked_items, training_entries
+from livesvm.kernels.functions import KINDS
+from livesvm.kernels.kernel import CALLABLE, PRECOMPUTED, Kernel
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Formulation
 from livesvm.machine.machine import Machine
 from livesvm.machine.retain import Update, learn_within_policy, settle_within_policy
+from livesvm.machine.view import needs_features
 from livesvm.modelfile import Saveable
 from livesvm.retention import Policy
 from livesvm.store import Batch, Store
 from livesvm.store.ids import checked_ids
+from livesvm.store.layouts import empty_features
+
+KernelParameter = str | Callable[[Any, Any], Any]
 
 
 class LiveModel(Saveable):
     """A model whose rows can be added, corrected and forgotten. A call that fails changes nothing."""
 
     _rules = RULES
+    _advice = "Scale the features (StandardScaler), or lower C, gamma or degree."  # if tol is not reached
+    _private_state: tuple[str, ...] = ("_machine", "_update", "_derived")  # what `_restore` makes
+    _machine: Machine
     _derived: dict[str, Any]  # worked out on request, and emptied by every change
 
     def __init__(
         self,
-        kernel: str,
+        kernel: KernelParameter,
         degree: int,
         gamma: float | str,
         coef0: float,
@@ -61,7 +69,7 @@ class LiveModel(Saveable):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, ids: Any = None) -> Self:
         """Start again from these rows.
 
-        `ids` names the rows, with integers or strings, so that they can be corrected later.
+        `ids` names the rows, with integers, strings, UUIDs or times, so that they can be corrected later.
         Without it they are numbered from 0 in order of arrival.
         """
         with self._changing() as call:
@@ -79,8 +87,10 @@ class LiveModel(Saveable):
         """Remove rows, as if they had never been seen. An id that is not held is a KeyError."""
         machine = self._fitted()
         with self._changing() as call:
-            machine.drop(machine.store.require(checked_ids(ids)), call)
-            self._update = settle_within_policy(machine, call, prune=False)
+            self._require_same_kind_of_rows()
+            leaving = machine.store.require(checked_ids(ids))
+            machine.drop(leaving, call)
+            self._settle_without(len(leaving), call)
         return self
 
     def revise(
@@ -89,6 +99,7 @@ class LiveModel(Saveable):
         """`partial_fit` and `forget` with one solve. `weigh` maps the ids then held to multipliers on their weights."""
         machine = self._fitted()
         with self._changing() as call:
+            self._require_same_kind_of_rows()
             leaving = machine.store.require(checked_ids(forget))
             if len(ids):
                 self._put(self._checked_batch(X, y, None, ids, call, fresh=False), call)
@@ -97,7 +108,7 @@ class LiveModel(Saveable):
             if weigh is not None:
                 held = machine.store.held()
                 machine.reweigh(held, weigh(machine.store.ids(held)), call)
-            self._update = settle_within_policy(machine, call, prune=False)
+            self._settle_without(len(leaving), call)
         return self
 
     def reencode(self, features: Callable[[Matrix], Any], targets: Callable[[np.ndarray], Any] | None = None) -> Self:
@@ -107,8 +118,11 @@ class LiveModel(Saveable):
         """
         machine = self._fitted()
         with self._changing() as call:
+            self._require_same_kind_of_rows()
+            if self.kernel == PRECOMPUTED:
+                raise ValueError("A precomputed kernel has no features to encode again. Call fit with the new matrix.")
             held = machine.store.held()
-            X = checked_X(self, features(machine.store.features.take(held)), reset=True, allow_empty=True)
+            X = self._checked_rows(features(machine.store.features.take(held)), reset=True, allow_empty=True)
             y = machine.store.target[held]
             machine.reencode(X, checked_numbers(y if targets is None else targets(y), "y", X.shape[0]), call)
             self._update = settle_within_policy(machine, call, prune=False)
@@ -128,7 +142,7 @@ class LiveModel(Saveable):
 
     @property
     def last_update_(self) -> Update:
-        """How many rows the latest call admitted, dropped and merged away."""
+        """How many rows the latest call admitted, dropped (or forgot) and merged away."""
         self._fitted()
         return self._update
 
@@ -163,7 +177,7 @@ class LiveModel(Saveable):
     @property
     def kkt_gap_(self) -> float:
         """The largest violation of the optimality conditions. It is within `tol` unless a warning said otherwise."""
-        return self._fitted().gap
+        return self._fitted().present_gap
 
     @property
     def n_iter_(self) -> Any:
@@ -172,7 +186,7 @@ class LiveModel(Saveable):
 
     @property
     def fit_status_(self) -> int:
-        return int(self.kkt_gap_ > self._fitted().tol)
+        return int(self._fitted().gap > self._machine.tol)
 
     @property
     def shape_fit_(self) -> tuple[int, int]:
@@ -182,10 +196,26 @@ class LiveModel(Saveable):
         return "_machine" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: {} if name == "_derived" else value for name, value in super().__getstate__().items()}
+        """Parameters, numbers and arrays, and none of our classes, so that skops can write and audit it too."""
+        state = {name: value for name, value in super().__getstate__().items() if name not in self._private_state}
+        if not self.__sklearn_is_fitted__():
+            return state
+        tree = self._state()
+        machine = tree["machine"]
+        # skops has no way to write a tuple as a key.
+        return state | {"_tree": tree | {"machine": machine | {"problems": list(machine["problems"].items())}}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != "_tree"})
+        if tree := state.get("_tree"):
+            machine = tree["machine"]
+            self._restore(tree | {"machine": machine | {"problems": dict(machine["problems"])}})
 
     def _workers(self) -> Workers:
         return Workers(thread_count(self.n_jobs))
+
+    def _has_probabilities(self) -> bool:
+        return False
 
     def _formulation(self) -> Formulation:
         raise NotImplementedError
@@ -222,14 +252,19 @@ class LiveModel(Saveable):
                 float(self.tol),
                 inf if self.max_iter == -1 else self.max_iter,
                 self.cache_size * 2**20,
+                self._has_probabilities(),
                 bool(self.verbose),
                 self._workers(),
                 undo,
             )
             if self.retention is not None:
                 self.retention.check(call.formulation.task)
+                if self.retention.largest_batch() is not None and self.kernel not in list(KINDS):
+                    raise needs_features(self.retention)
             yield call
             self._derived = {}
+            if self.kernel == PRECOMPUTED:
+                self.n_features_in_ = self._machine.store.count
             self._report(call)
 
     def _report(self, call: Call) -> None:
@@ -237,23 +272,45 @@ class LiveModel(Saveable):
         call.report_end(self._machine.store.count, gap)
         if gap > self.tol:
             cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"
-            advice = "Scale the features (StandardScaler), or lower C, gamma or degree."
-            warnings.warn(f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {advice}", ConvergenceWarning, 5)
+            message = f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {self._advice}"
+            warnings.warn(message, ConvergenceWarning, 5)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> None:
         batch = self._checked_batch(X, y, sample_weight, ids, call, fresh)
         self._update = learn_within_policy(self._machine, batch, call, self._put)
 
     def _checked_batch(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> Batch:
-        X = checked_X(self, X, reset=fresh, allow_empty=not fresh)
+        if not fresh:
+            self._require_same_kind_of_rows()
+        X = self._checked_rows(X, reset=fresh, allow_empty=not fresh)
         count = X.shape[0]
         weights = checked_weights(sample_weight, count)
         if ids is not None and len(ids := checked_ids(ids)) != count:
             raise ValueError(f"X has {count} rows but there are {len(ids)} ids.")
+        if self.kernel == PRECOMPUTED:
+            X = training_entries(X, None if fresh else self._machine.store, ids, self.n_jobs)
         if fresh:
-            self._machine = Machine(Store(X.shape[1], sparse.issparse(X), ids is not None), self._first_labels())
+            store = Store(empty_features(X, callable(self.kernel)), has_ids=ids is not None)
+            self._machine = Machine(store, self._first_labels())
         labels, targets = self._labels_and_targets(y, count, call.undo)
         return Batch(X, labels, targets, weights, ids)
+
+    def _checked_rows(self, X: Any, *, reset: bool, allow_empty: bool = False) -> Any:
+        if callable(self.kernel):
+            return checked_items(self, X, reset=reset, allow_empty=allow_empty)
+        if self.kernel == PRECOMPUTED:
+            return checked_entries(self, X, reset=reset, allow_empty=allow_empty)
+        return checked_X(self, X, reset=reset, allow_empty=allow_empty)
+
+    def _require_same_kind_of_rows(self) -> None:
+        old = self._machine.kernel.name
+        new = CALLABLE if callable(self.kernel) else self.kernel
+        if new != old and not (new in KINDS and old in KINDS):
+            raise ValueError(f"A change from the {old} kernel to the {new} one needs a new fit: X means another thing.")
+
+    def _settle_without(self, forgotten: int, call: Call) -> None:
+        update = settle_within_policy(self._machine, call, prune=False)
+        self._update = update._replace(dropped=update.dropped + forgotten)
 
     def _fitted(self) -> Machine:
         if not self.__sklearn_is_fitted__():
@@ -264,6 +321,11 @@ class LiveModel(Saveable):
         if not self._fitted().ledger.held.weight:
             raise NotFittedError(f"This {type(self).__name__} holds no rows with weight. Call partial_fit first.")
         return self._machine
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        if callable(self.kernel) or self._fitted().kernel.name == CALLABLE:
+            raise TypeError("A model file holds no code, so it cannot hold a kernel function. Use pickle or joblib.")
+        return super()._saved_parameters()
 
     def _state(self) -> dict[str, Any]:
         machine = self._fitted()
@@ -279,6 +341,7 @@ class LiveModel(Saveable):
         self._machine = Machine.from_state(state["machine"])
         self._update = Update(admitted=update["admitted"], dropped=update["dropped"], merged=update["merged"])
         self._derived = {}
-        self.n_features_in_ = self._machine.store.features.rows.width
+        store = self._machine.store
+        self.n_features_in_ = store.count if self._machine.kernel.name == PRECOMPUTED else store.features.width
         if state["feature_names"] is not None:
             self.feature_names_in_ = state["feature_names"]

@@ -1,5 +1,6 @@
 """Checks on parameters and input. Plain arrays take a short way, since a one-row update is itself short."""
 
+from math import inf
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, THREADS, Rule, at_least, is_real, one_of
 from livesvm.kernels.functions import KINDS
+from livesvm.kernels.kernel import PRECOMPUTED
 from livesvm.kernels.rows import Matrix, all_finite, is_canonical
 from livesvm.retention import Policy
 
@@ -22,9 +24,10 @@ def _class_weight(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "balanced")
 
 
+_NAMED_KERNEL = one_of(*KINDS, PRECOMPUTED)
 RULES: dict[str, Rule] = {
-    "C": POSITIVE,
-    "kernel": (one_of(*KINDS)[0], one_of(*KINDS)[1] + " (precomputed and callable kernels are not supported)"),
+    "C": (lambda value: POSITIVE[0](value) or (isinstance(value, Real) and value == inf), "a number above 0"),
+    "kernel": (lambda value: _NAMED_KERNEL[0](value) or callable(value), _NAMED_KERNEL[1] + ", or a function"),
     "degree": at_least(0),
     "gamma": (
         lambda value: value in ("scale", "auto") if isinstance(value, str) else NOT_NEGATIVE[0](value),
@@ -39,6 +42,7 @@ RULES: dict[str, Rule] = {
     "class_weight": (_class_weight, "None, 'balanced', or a dict of weights that are 0 or more"),
     "decision_function_shape": one_of("ovr", "ovo"),
     "break_ties": FLAG,
+    "probability": FLAG,
     "shrinking": FLAG,
     "retention": (lambda value: value is None or isinstance(value, Policy), "None or a policy, such as Window(1000)"),
     "n_jobs": THREADS,

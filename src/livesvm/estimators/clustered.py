@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from livesvm._rules import POSITIVE, Rule, check_parameters, is_whole, optional
+from livesvm._rules import POSITIVE, Rule, check_parameters, is_whole, one_of, optional
 from livesvm._undo import Undo
 from livesvm.cluster import NeighborGraphClustering
 from livesvm.estimators.base import LiveModel
 from livesvm.estimators.checks import RULES, checked_numbers, checked_X
-from livesvm.kernels.kernel import DOUBLE, OVERFLOW
+from livesvm.kernels.functions import KINDS
+from livesvm.kernels.kernel import OVERFLOW
+from livesvm.kernels.precision import DOUBLE
 from livesvm.kernels.rows import rows_of
 from livesvm.local.clusters import Clusters
 from livesvm.local.fits import Fits, Recipe, fit_locally
@@ -25,6 +27,8 @@ from livesvm.store import Batch
 _NEAREST_WEIGHT = 0.05  # standard deviations: a nearer row, or a duplicate, weighs no more
 _CHUNK = 2048
 _RULES: dict[str, Rule] = RULES | {
+    "kernel": one_of(*KINDS),
+    "C": POSITIVE,
     "clusterer": optional((lambda value: hasattr(value, "fit_predict"), "a scikit-learn clusterer")),
     "a": POSITIVE,
     "delta": POSITIVE,
@@ -60,6 +64,7 @@ class ClusteredSVR(RegressorMixin, LiveModel):
     """
 
     _rules = _RULES
+    _private_state = (*LiveModel._private_state, "_clusters")
 
     def __init__(
         self,

@@ -1,16 +1,19 @@
-"""What the three exact estimators share: one kernel expansion, with scikit-learn's attributes."""
+"""What the exact estimators share: one kernel expansion, with scikit-learn's attributes."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 
 from livesvm._rules import check_parameters
 from livesvm._threads import Workers, thread_count
 from livesvm.estimators.base import LiveModel
 from livesvm.estimators.checks import checked_X
-from livesvm.kernels.kernel import LinearExpansion
+from livesvm.estimators.given_kernels import checked_items, query_entries
+from livesvm.kernels.kernel import CALLABLE, PRECOMPUTED
+from livesvm.kernels.linear import Linear
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.solution import Solution
 from livesvm.machine.sphere import squared_distances_to_centre
@@ -25,7 +28,7 @@ class IncrementalSVM(LiveModel):
     @property
     def objective_(self) -> float:
         """The minimised dual (LIBSVM's `obj`), summed over class pairs."""
-        return sum((problem.objective for problem in self._fitted().problems.values()), 0.0)
+        return self._fitted().objective
 
     @property
     def support_(self) -> np.ndarray:
@@ -33,8 +36,12 @@ class IncrementalSVM(LiveModel):
         return self._fitted().store.numbering()[self._solved().support].astype(np.int32)
 
     @property
-    def support_vectors_(self) -> Matrix:
-        return self._fitted().store.features.take(self._solved().support)
+    def support_vectors_(self) -> Any:
+        """Empty for a precomputed kernel."""
+        machine = self._fitted()
+        if machine.kernel.name == PRECOMPUTED:
+            return np.empty((0, 0))
+        return machine.store.features.take(self._solved().support)
 
     @property
     def n_support_(self) -> np.ndarray:
@@ -42,22 +49,23 @@ class IncrementalSVM(LiveModel):
 
     @property
     def dual_coef_(self) -> Matrix:
-        return self._like_rows(self._sign * np.hstack([group.coefs for group in self._solved().groups]))
+        return self._like_rows(self._sign * self._dual_coefs())
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self._sign * self._solved().intercepts
+        return self._sign * self._intercepts()
 
     @property
     def coef_(self) -> Matrix:
-        if not (self._fitted().problems and isinstance(expansion := self._solved().expansion, LinearExpansion)):
+        if not (self._fitted().problems and isinstance(expansion := self._solved().expansion, Linear)):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._like_rows(self._sign * expansion.weights)
+        weights = self._to_outputs(self._sign / self._solved().margins) @ expansion.weights()
+        return _read_only(self._like_rows(weights))
 
     def rows_that_matter(self) -> np.ndarray:
         """Positions of the rows held whose removal could change the model: usually the support vectors."""
         machine = self._require_rows()
-        shares_totals = not machine.kernel.zero_sum or getattr(self, "class_weight", None) == "balanced"
+        shares_totals = hasattr(self, "nu") or getattr(self, "class_weight", None) == "balanced"
         if shares_totals or not all(problem.free for problem in machine.problems.values()):
             return np.arange(machine.store.count)
         return np.sort(self.support_).astype(np.int64)
@@ -74,12 +82,13 @@ class IncrementalSVM(LiveModel):
     def enclosing_radius(self) -> float:
         """The radius of the smallest sphere around the rows in kernel space."""
         machine = self._require_rows()
-        held, setting = machine.store.held(), machine.setting(self._workers())
-        return float(np.sqrt(squared_distances_to_centre(held[machine.store.weight[held] > 0], setting).max()))
+        held, context = machine.store.held(), machine.context(self._workers())
+        return float(np.sqrt(squared_distances_to_centre(held[machine.store.weight[held] > 0], context).max()))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == PRECOMPUTED
+        tags.input_tags.sparse = self.kernel != PRECOMPUTED
         return tags
 
     @property
@@ -93,7 +102,8 @@ class IncrementalSVM(LiveModel):
             from livesvm.kernels.gpu import require_gpu  # needs its extra
 
             require_gpu()
-        return Workers(thread_count(self.n_jobs), has_gpu=self.device == "cuda")
+        threads = 1 if callable(self.kernel) else thread_count(self.n_jobs)  # the function may not be thread-safe
+        return Workers(threads, has_gpu=self.device == "cuda")
 
     def _saved_parameters(self) -> dict[str, Any]:
         """The device belongs to the machine, not to the model."""
@@ -105,12 +115,40 @@ class IncrementalSVM(LiveModel):
             self._derived["solution"] = Solution(machine)
         return self._derived["solution"]
 
+    def _dual_coefs(self) -> np.ndarray:
+        return np.hstack(self._solved().coefs)
+
+    def _intercepts(self) -> np.ndarray:
+        return self._solved().intercepts
+
+    def _to_outputs(self, factors: np.ndarray | float) -> sparse.csr_matrix:
+        """The matrix that takes each problem, times its factor, to its place among the outputs."""
+        return sparse.diags(np.full(len(self._machine.problems), factors), format="csr")
+
+    def _checked_queries(self, X: Any) -> Any:
+        """For the kernel that was fitted, whatever the parameter says now."""
+        machine = self._fitted()
+        if machine.kernel.name == PRECOMPUTED:
+            return query_entries(X, machine.store)
+        return (checked_items if machine.kernel.name == CALLABLE else checked_X)(self, X, reset=False)
+
     def _decisions(self, X: Any) -> Iterator[np.ndarray]:
         solution = self._solved()
-        return solution.decisions(checked_X(self, X, reset=False), self._workers())
+        return solution.decisions(self._checked_queries(X), self._workers())
 
     def _decision_values(self, X: Any) -> np.ndarray:
         return np.concatenate(list(self._decisions(X)))
 
-    def _like_rows(self, matrix: np.ndarray) -> Matrix:
-        return self._machine.store.features.conform(matrix)
+    def _like_rows(self, matrix: Matrix) -> Matrix:
+        return sparse.csr_matrix(matrix) if self._machine.store.features.is_sparse else matrix
+
+
+def _read_only(matrix: Matrix) -> Matrix:
+    """It is worked out from the support vectors, so a write to it would be lost."""
+    if isinstance(matrix, np.ndarray):
+        matrix.flags.writeable = False
+        return matrix
+    matrix.sort_indices()
+    for part in (matrix.data, matrix.indices, matrix.indptr):
+        part.flags.writeable = False
+    return matrix

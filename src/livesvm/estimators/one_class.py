@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from livesvm.estimators.base import KernelParameter
 from livesvm.estimators.exact import IncrementalSVM
 from livesvm.machine.formulations import OneClass
 from livesvm.retention import Policy
@@ -23,7 +24,7 @@ class IncrementalOneClassSVM(OutlierMixin, IncrementalSVM):
     def __init__(
         self,
         *,
-        kernel: str = "rbf",
+        kernel: KernelParameter = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,

@@ -6,17 +6,24 @@ import numpy as np
 
 from livesvm._jit import jit
 from livesvm._threads import Workers
+from livesvm.kernels.functions import Form, apply_kernel
 from livesvm.kernels.panels import Sources
-from livesvm.kernels.simd import aligned
+from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes, load_long, splat, store
 
 _READ_COST = 16  # of one cached entry, in multiply-adds
+_STREAMS = 4  # lines read side by side: memory serves several faster than one
 
 
 class ColumnCache:
-    """Columns of one problem's kernel matrix, by position. The least recently used column goes first."""
+    """Columns of one problem's kernel matrix, by positions of its own. The least recently used column goes first.
 
-    def __init__(self, n_lines: int, length: int, dtype: np.dtype) -> None:
+    `length` must be a whole number of long vectors.
+    """
+
+    def __init__(self, n_lines: int, length: int, dtype: np.dtype, scale: float) -> None:
         self.lines = np.empty((n_lines, length), dtype)  # memory is taken only as lines are written
+        self.scale = scale  # of the rows that the lines were computed from
+        self.position_of = np.arange(length)  # each of the problem's rows; they part ways when rows leave
         self.packed: Sources | None = None  # the rows as panels, from which whole columns are computed
         self.place = np.full(length, -1)  # of each position in `packed`
         self.rent = np.zeros(length, np.int64)  # entries computed for each position while it had no line
@@ -51,8 +58,17 @@ class ColumnCache:
             self.lines[part[:, None], new] = entries(self._owner[part], new)[:, : len(new)]
         self._is_new[new] = False
 
-    def remove(self, gone: np.ndarray, holes: np.ndarray, fillers: np.ndarray, size: int) -> None:
-        """Follow a removal of the positions `gone`, after which `fillers` moved into `holes`."""
+    def remove(self, leaving: np.ndarray, old_size: int) -> None:
+        """Take out some of the problem's rows. The last positions here fill the holes."""
+        gone = self.position_of[leaving]
+        size = old_size - len(gone)
+        holes = gone[gone < size]
+        fillers = np.setdiff1d(np.arange(size, old_size), gone, assume_unique=True)
+        renamed = np.arange(old_size)
+        renamed[fillers] = holes
+        self.position_of[:size] = renamed[np.delete(self.position_of[:old_size], leaving)]
+        self.position_of[size:old_size] = np.arange(size, old_size)
+
         freed = self._line_of[gone]
         self._owner[freed[freed >= 0]], self._last_used[freed[freed >= 0]] = -1, 0
         moved = self._line_of[holes] = self._line_of[fillers]
@@ -63,11 +79,17 @@ class ColumnCache:
         used = np.flatnonzero(self._owner >= 0)[:, None]
         self.lines[used, holes] = self.lines[used, fillers]
 
-    def combine(self, lines: np.ndarray, coefs: np.ndarray, out: np.ndarray, workers: Workers) -> None:
-        """Add Σ coefs[j] × (the column in lines[j]) to `out`."""
-        workers.split(
-            lambda part: _combine(self.lines, lines, coefs, part.start, out[part]), len(out), len(lines) * _READ_COST
-        )
+    def combine(
+        self, lines: np.ndarray, coefs: np.ndarray, ratio: float, form: Form, out: np.ndarray, workers: Workers
+    ) -> None:
+        """Add Σ coefs[j] × (the kernel function of `ratio` × lines[j]) to `out`."""
+        strip = LONG * VECTOR_BYTES // self.lines.itemsize
+
+        def add(part: slice) -> None:
+            start = part.start * strip
+            _combine(self.lines, lines, coefs, ratio, form, start, out[start : part.stop * strip])
+
+        workers.split(add, -(-len(out) // strip), len(lines) * strip * _READ_COST)
 
     def read(self, positions: np.ndarray, among_new: np.ndarray, width: int, workers: Workers) -> np.ndarray:
         """The square block on `positions`, padded to `width`, given the block among those that have no line."""
@@ -81,17 +103,20 @@ class ColumnCache:
 
 
 @jit
-def _combine(cache: np.ndarray, lines: np.ndarray, coefs: np.ndarray, start: int, out: np.ndarray) -> None:
-    fours, first = len(lines) // 4 * 4, np.uintp(start)
-    for term in range(0, fours, 4):  # memory serves several streams faster than one
-        a, b, c, d = cache[lines[term]], cache[lines[term + 1]], cache[lines[term + 2]], cache[lines[term + 3]]
-        of_a, of_b, of_c, of_d = coefs[term], coefs[term + 1], coefs[term + 2], coefs[term + 3]
-        for row in range(np.uintp(len(out))):
-            out[row] += of_a * a[first + row] + of_b * b[first + row] + of_c * c[first + row] + of_d * d[first + row]
-    for term in range(fours, len(lines)):
-        line, coef = cache[lines[term]], coefs[term]
-        for row in range(np.uintp(len(out))):
-            out[row] += coef * line[first + row]
+def _combine(
+    cache: np.ndarray, lines: np.ndarray, coefs: np.ndarray, ratio: float, form: Form, start: int, out: np.ndarray
+) -> None:
+    strip = LONG * lanes(cache)
+    sums = np.empty(strip, cache.dtype)
+    for first in range(0, len(lines), _STREAMS):
+        for at in range(0, len(out), strip):
+            total = splat(0.0, load_long(sums, 0))
+            for term in range(first, min(first + _STREAMS, len(lines))):
+                inner = load_long(cache, lines[term] * cache.shape[1] + start + at) * ratio
+                total = total + apply_kernel(inner, form) * coefs[term]
+            store(sums, 0, total)
+            for lane in range(np.uintp(min(strip, len(out) - at))):
+                out[np.uintp(at) + lane] += sums[lane]
 
 
 @jit

@@ -6,7 +6,7 @@ import numpy as np
 
 from livesvm._jit import jit, jit_inline
 from livesvm._queue import Queue, claim
-from livesvm.kernels.functions import Form, finished
+from livesvm.kernels.functions import Form, apply_kernel
 from livesvm.kernels.panels import Sources, offset, stage_row
 from livesvm.kernels.rows import Rows
 from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, joined, lanes, load, splat, store
@@ -18,7 +18,7 @@ _RUN_BYTES = 20_000  # a run of panels and its entries should stay in the neares
 
 @jit_inline
 def _inner(staged: np.ndarray, offsets: np.ndarray, target: int, sources: Sources, panel: int) -> Any:
-    """Inner products, or for RBF −½ × squared distances, as one long vector."""
+    """Inner products, or for a radial kernel −½ × squared distances, as one long vector."""
     step, width, panels = lanes(staged), len(sources.centre), sources.panels
     row_a, row_b = np.uintp(target * width), np.uintp((target + 1) * width)
     row_c, row_d = np.uintp((target + 2) * width), np.uintp((target + 3) * width)
@@ -61,7 +61,7 @@ def sweep_dense(targets: Rows, index: np.ndarray, sources: Sources, form: Form, 
             length = run_length(sink, first, min(first + longest, n_panels))
             for target in range(0, count, 4):
                 for panel in range(length):
-                    entries = finished(_inner(staged, offsets, target, sources, first + panel), form)
+                    entries = apply_kernel(_inner(staged, offsets, target, sources, first + panel), form)
                     store(values, panel * LONG * step, entries)
                 pour(values, 1, LONG, Tile(start + target, min(4, count - target), first, length), sink)
             first += length

@@ -1,4 +1,8 @@
-"""The kernel functions, on vectors."""
+"""Every kind of kernel that is computed here: its entry in `KINDS`, and its function on vectors.
+
+Each is a function of one number, `inner`: the inner product of two scaled rows, or for a radial kernel −½ × their
+squared distance. `inner` is proportional to gamma.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,21 +10,40 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
-from livesvm._jit import jit_inline
-from livesvm.kernels.simd import VECTOR_BYTES, add_to_exponent, lanes, maximum, splat
+from livesvm._jit import jit, jit_inline
+from livesvm.kernels.simd import VECTOR_BYTES, add_to_exponent, lanes, load, maximum, splat, square_root, store
 
-KINDS = ("linear", "poly", "rbf", "sigmoid")
-LINEAR, POLY, RBF, SIGMOID = range(4)
+LINEAR, POLY, RBF, SIGMOID, MATERN, IDENTITY = range(6)
 LOG2_E = float(np.log2(np.e))
+_FARTHEST = -1e5  # a radial kernel is zero from here on; the limit keeps products with `inner` finite
+
+
+class Kind(NamedTuple):
+    number: int
+    scale_per_gamma: float  # rows are multiplied by √(this × gamma); 0 if gamma plays no part
+    is_radial: bool = False
+    single_limit: float = 0.0  # float32 serves below this magnitude. Only bounded entries have a known error in it
+    runs_on_gpu: bool = False
+
+
+KINDS = {
+    "linear": Kind(LINEAR, 0.0),
+    "poly": Kind(POLY, 1.0, runs_on_gpu=True),
+    "rbf": Kind(RBF, 2 * LOG2_E, is_radial=True, single_limit=1e15, runs_on_gpu=True),
+    "sigmoid": Kind(SIGMOID, 1.0, single_limit=100.0, runs_on_gpu=True),
+    "matern": Kind(MATERN, 12.0, is_radial=True, single_limit=1e15),
+}
 
 
 class Form(NamedTuple):
-    """A kernel as compiled code sees it. Rows are multiplied by `scale`, which stands for gamma."""
+    """A kernel as compiled code sees it. With `is_derivative`, it stands for ∂K/∂ln(gamma)."""
 
     kind: int
     scale: float
     coef0: float
     degree: int
+    is_radial: bool
+    is_derivative: bool
 
 
 def _exp2_terms(degree: int) -> tuple[float, ...]:
@@ -70,12 +93,46 @@ def _power(base: Any, exponent: int) -> Any:
 
 
 @jit_inline
-def finished(inner: Any, form: Form) -> Any:
-    """Kernel entries from inner products, or for RBF from −½ × squared distances."""
+def _rbf(inner: Any, form: Form) -> Any:
+    value = _exp2(inner)
+    return value * maximum(inner, _FARTHEST) * (1 / LOG2_E) if form.is_derivative else value
+
+
+@jit_inline
+def _matern(inner: Any, form: Form) -> Any:
+    """Of order 3/2: (1 + r)·exp(−r), with r² = 6 × gamma × the squared distance."""
+    squared = maximum(0.0 - maximum(inner, _FARTHEST), 0.0)
+    r = square_root(squared)
+    return _exp2(r * -LOG2_E) * (squared * -0.5 if form.is_derivative else r + 1.0)
+
+
+@jit_inline
+def _polynomial(inner: Any, form: Form) -> Any:
+    power = _power(inner + form.coef0, form.degree - form.is_derivative)
+    return power * inner * form.degree if form.is_derivative else power
+
+
+@jit_inline
+def _sigmoid(inner: Any, form: Form) -> Any:
+    value = _tanh(inner + form.coef0)
+    return inner * (1.0 - value * value) if form.is_derivative else value
+
+
+@jit_inline
+def apply_kernel(inner: Any, form: Form) -> Any:
     if form.kind == RBF:
-        return _exp2(inner)
+        return _rbf(inner, form)
+    if form.kind == MATERN:
+        return _matern(inner, form)
     if form.kind == POLY:
-        return _power(inner + form.coef0, form.degree)
+        return _polynomial(inner, form)
     if form.kind == SIGMOID:
-        return _tanh(inner + form.coef0)
+        return _sigmoid(inner, form)
     return inner
+
+
+@jit
+def apply_kernel_in_place(values: np.ndarray, ratio: float, form: Form) -> None:
+    """Turn each of `values`, times `ratio`, from an `inner` into an entry. They must fill whole vectors."""
+    for at in range(0, len(values), lanes(values)):
+        store(values, at, apply_kernel(load(values, at) * ratio, form))

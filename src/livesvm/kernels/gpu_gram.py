@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from livesvm.kernels.functions import RBF
+from livesvm.kernels.feature_matrix import FeatureMatrix
 from livesvm.kernels.gpu import Points, add_sums, gpu_memory, square_block
 from livesvm.kernels.gram import Gram
 from livesvm.kernels.panels import DOUBLE_NORM_LIMIT, central_point
@@ -18,11 +18,11 @@ class GpuGram(Gram):
     working_set = 2048  # entries are nearly free here, and rounds are not
 
     @gpu_memory()
-    def __init__(self, gram: Gram) -> None:
-        super().__init__(gram.kernel, gram.rows, gram.slots, gram.precision, gram.workers)
-        self._form = self.kernel.form
-        centre = central_point(self.rows, self.slots if self._form.kind == RBF else self.slots[:0])
-        self._points = Points.of(self.rows, self.slots, centre, self._form)
+    def __init__(self, gram: Gram, matrix: FeatureMatrix) -> None:
+        super().__init__(matrix, gram.slots, gram.precision, gram.workers)
+        self._form = matrix.form
+        centre = central_point(matrix.rows, self.slots if self._form.is_radial else self.slots[:0])
+        self._points = Points.of(matrix.rows, self.slots, centre, self._form)
         self._latest: tuple[np.ndarray, Points] | None = None
 
     @property

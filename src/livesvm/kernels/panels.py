@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm._jit import jit, jit_inline, jit_sums
-from livesvm.kernels.functions import LINEAR, RBF, Form
+from livesvm.kernels.functions import LINEAR, Form
 from livesvm.kernels.rows import Rows
 from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes
 
@@ -24,7 +24,7 @@ class Sources(NamedTuple):
     rows: Rows
     slots: np.ndarray
     panels: np.ndarray  # dense rows only: sparse panels are built as they are needed
-    offsets: np.ndarray  # added to each inner product: −½‖x‖² for RBF, else 0
+    offsets: np.ndarray  # added to each inner product: −½‖x‖² for a radial kernel, else 0
     centre: np.ndarray
     largest_norm: float
     by_distance: bool
@@ -48,7 +48,7 @@ def stage_row(rows: Rows, row: int, centre: np.ndarray, scale: float, out: np.nd
 
 @jit_inline
 def offset(norm: float, form: Form) -> float:
-    return -0.5 * norm if form.kind == RBF else 0.0
+    return -0.5 * norm if form.is_radial else 0.0
 
 
 @jit
@@ -72,13 +72,13 @@ def central_point(rows: Rows, index: np.ndarray) -> np.ndarray:
 def pack(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources:
     """Prepare rows[index] at the precision of `like`.
 
-    RBF and linear rows are centred, which keeps their digits. That changes a linear kernel by
+    Rows are centred for radial and linear kernels, which keeps their digits. That changes a linear kernel by
     terms that cancel in any move that keeps the sum of the coefficients.
     """
     count = lanes(like)
     size = -(-len(index) // count) * count
     width = 0 if rows.is_sparse else rows.width
-    centred = width > 0 and (form.kind == RBF or form.kind == LINEAR)
+    centred = width > 0 and (form.is_radial or form.kind == LINEAR)
     centre = central_point(rows, index) if centred else np.zeros(width)
     padded = np.empty(size, np.int64)
     panels, staged = aligned(size * width, like), aligned(count * width, like)
@@ -100,7 +100,7 @@ def pack(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources
     limit = DOUBLE_NORM_LIMIT
     if count == VECTOR_BYTES // 4:  # for sparse rows, float64 is a cheaper cure than exact distances
         limit = np.inf if rows.is_sparse else _SINGLE_NORM_LIMIT
-    return Sources(rows, padded, panels, offsets, centre, largest, form.kind == RBF and largest > limit)
+    return Sources(rows, padded, panels, offsets, centre, largest, form.is_radial and largest > limit)
 
 
 def pack_sources(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources:

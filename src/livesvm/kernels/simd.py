@@ -156,6 +156,16 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        name = f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.floats, [vector.floats]), name)
+        return builder.call(function, args)
+
+    return vector(vector), emit
+
+
+@intrinsic
 def tagged(_: Any, vector: Any, offset: Any) -> Any:
     """Each lane with its index, offset + lane, in place of its lowest bits: `maximum` then finds an arg-max."""
 

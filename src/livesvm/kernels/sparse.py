@@ -11,7 +11,7 @@ import numpy as np
 
 from livesvm._jit import jit, jit_inline
 from livesvm._queue import Queue, claim
-from livesvm.kernels.functions import Form, finished
+from livesvm.kernels.functions import Form, apply_kernel
 from livesvm.kernels.panels import Sources, offset, stage_row
 from livesvm.kernels.rows import Rows
 from livesvm.kernels.simd import LONG, aligned, lanes, load_long, store
@@ -103,7 +103,7 @@ def sweep_sparse(
                 else:
                     inner = load_long(sources.offsets, first * step) + offsets[target]
                     inner = _products(targets, row, form.scale, line_of, table, inner)
-                store(values, target % 4 * LONG * step, finished(inner, form))
+                store(values, target % 4 * LONG * step, apply_kernel(inner, form))
                 if target % 4 == 3 or target == len(part) - 1:
                     pour(values, LONG, 1, Tile(start + target // 4 * 4, target % 4 + 1, first, length), sink)
             for column in columns:
@@ -134,7 +134,7 @@ def sweep_few(
                 for entry in range(start, stop):
                     inner += rows.values[entry] * table[np.uint32(line_of[np.uint32(rows.columns[entry])])]
                 values[lane] = inner
-            store(values, 0, finished(load_long(values, 0), form))
+            store(values, 0, apply_kernel(load_long(values, 0), form))
             pour(values, 0, 1, Tile(target, 1, first, length), sink)
             values[:] = 0
             first += length

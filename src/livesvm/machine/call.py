@@ -1,8 +1,10 @@
 """One call that changes a model: its options, its threads, its way back, and its progress."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
+from typing import Any
 
 from livesvm._threads import Workers
 from livesvm._undo import Undo
@@ -14,13 +16,14 @@ from livesvm.retention import Policy
 class Call:
     formulation: Formulation
     retention: Policy | None
-    kernel: str
+    kernel: str | Callable[[Any, Any], Any]
     gamma: float | str
     coef0: float
     degree: int
     tol: float
     most_steps: float
     cache_bytes: float
+    probability: bool
     verbose: bool
     workers: Workers
     undo: Undo

@@ -1,17 +1,21 @@
 """How classification, regression and one-class learning each become the solver's one problem."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from livesvm.store.totals import Totals
+from livesvm.solver.context import Constraints
+from livesvm.solver.problem import Problem
+from livesvm.store.totals import Ledger, Totals
 
 Key = tuple[int, ...]  # the numbers of the classes whose rows make up a problem
 Terms = tuple[np.ndarray, np.ndarray, np.ndarray]  # t, lower, upper
 ASIDE = -1
 _SMALL_CLUSTER = 20  # rows; up to here, all of them stand for their cluster
+HARD_MARGIN = 1e30  # stands for C = ∞, since bounds are added up and scaled
 
 
 class Formulation:
@@ -36,16 +40,19 @@ class Formulation:
         """A number for each row, such that only rows with the same number may be merged."""
         return label
 
-    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
+    def slack(self, targets: np.ndarray, errors: np.ndarray, problem: Problem) -> np.ndarray:
         """How far rows with t − f(x) = `errors` are beyond the margin. Below zero they violate it."""
         raise NotImplementedError
 
     def terms(self, key: Key, label: np.ndarray, target: np.ndarray, bound: np.ndarray) -> Terms:
         raise NotImplementedError
 
-    def total(self, totals: Totals) -> float:
-        """Σβ."""
-        return 0.0
+    def constraints(self, key: Key, ledger: Ledger) -> Constraints:
+        return self._same_for_all
+
+    @cached_property
+    def _same_for_all(self) -> Constraints:
+        return Constraints(self.epsilon)
 
 
 @dataclass
@@ -77,8 +84,20 @@ class Classification(Formulation):
         upper = bound * positive
         return 2.0 * positive - 1.0, upper - bound, upper
 
-    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
-        return -targets * errors
+    def slack(self, targets: np.ndarray, errors: np.ndarray, problem: Problem) -> np.ndarray:
+        return (problem.epsilon - targets * errors) / problem.margin
+
+
+class NuClassification(Classification):
+    """Each row's bound is its weight, as in LIBSVM, where the classes' weights play no part."""
+
+    def __init__(self, nu: float) -> None:
+        super().__init__(1.0, None)
+        self.nu = nu
+
+    def constraints(self, key: Key, ledger: Ledger) -> Constraints:
+        discarded = ledger.discarded.by_class
+        return Constraints(nu=self.nu, unheld_bounds=float(discarded[key[0]] + discarded[key[1]]), has_margin=True)
 
 
 @dataclass
@@ -93,8 +112,17 @@ class Regression(Formulation):
     def terms(self, key: Key, label: np.ndarray, target: np.ndarray, bound: np.ndarray) -> Terms:
         return target, -bound, bound
 
-    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
-        return (self.epsilon - np.abs(errors)) / (self.epsilon or 1.0)
+    def slack(self, targets: np.ndarray, errors: np.ndarray, problem: Problem) -> np.ndarray:
+        return (problem.epsilon - np.abs(errors)) / (problem.epsilon or 1.0)
+
+
+class NuRegression(Regression):
+    def __init__(self, C: float, nu: float) -> None:
+        super().__init__(C)
+        self.nu = nu
+
+    def constraints(self, key: Key, ledger: Ledger) -> Constraints:
+        return Constraints(nu=self.nu, unheld_bounds=self.C * ledger.discarded.weight)
 
 
 @dataclass
@@ -121,8 +149,8 @@ class OneClass(Formulation):
     def terms(self, key: Key, label: np.ndarray, target: np.ndarray, bound: np.ndarray) -> Terms:
         return np.zeros(len(bound)), np.zeros(len(bound)), bound
 
-    def slack(self, targets: np.ndarray, errors: np.ndarray, intercept: float) -> np.ndarray:
-        return -errors / (abs(intercept) or 1.0)
+    def slack(self, targets: np.ndarray, errors: np.ndarray, problem: Problem) -> np.ndarray:
+        return -errors / (abs(problem.intercept) or 1.0)
 
-    def total(self, totals: Totals) -> float:
-        return self.nu * totals.weight
+    def constraints(self, key: Key, ledger: Ledger) -> Constraints:
+        return Constraints(total=self.nu * ledger.totals.weight)

@@ -1,23 +1,28 @@
 """Keeps a set of dual problems equal to what a fresh fit on the stored rows would set up, and solves them."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from livesvm._threads import Workers
 from livesvm._undo import Undo
-from livesvm.kernels.kernel import Expansion, Kernel
-from livesvm.kernels.rows import Matrix
+from livesvm.kernels.expansion import Expansion
+from livesvm.kernels.kernel import CALLABLE, Kernel
+from livesvm.machine.calibration import FOLDS, Calibration
 from livesvm.machine.call import Call
+from livesvm.machine.changes import Changes, RowSource, bring_up_to_date, gather
 from livesvm.machine.formulations import Key, Terms
-from livesvm.solver.problem import Problem, Setting
+from livesvm.solver.context import Constraints, SolveContext
+from livesvm.solver.problem import Problem
 from livesvm.store import Batch, Store
+from livesvm.store.features import Features
+from livesvm.store.layouts import features_of
 from livesvm.store.totals import Ledger, Totals
 
 # One-class rows on the boundary are inliers. Rounding must not decide that, so the intercept leans to their side.
 LEAN = 0.25  # of tol
-_GAMMA_DRIFT = 1.25
 _WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
 _NONE = np.empty(0, np.int64)
 
@@ -31,18 +36,30 @@ class Machine:
         self.classes: list[int] = []  # those that take part
         self.costs = np.zeros(len(labels))
         self.problems: dict[Key, Problem] = {}
+        self.calibrations: dict[Key, Calibration] = {}  # for every problem, or for none
         self.kernel = Kernel("rbf", 1.0, 0.0, 3, True)
-        self.gamma_rule: float | str | None = None
         self.tol = np.inf
         self.policy: str | None = None  # the name of the retention policy, and what it asked to remember
         self.memory: dict[str, Any] = {}
         self.pending = _NONE  # slots that will join their problems at the next `settle`
-        self.joint_expansion: tuple[list[Any], Expansion] | None = None  # valid while the supports are these very ones
+        self.joint_expansion: tuple[list[Any], Expansion] | None = None  # and the very objects that it was made from
+        self._departed: frozenset[int] = frozenset()  # classes that have lost rows since the last `settle`
         self._must_recount = self._must_rebound = self._must_restart = False
 
     @property
     def gap(self) -> float:
+        """When the problems were last solved. One that gamma has since left behind is still within tol."""
         return max((problem.gap for problem in self.problems.values()), default=0.0)
+
+    @property
+    def present_gap(self) -> float:
+        gamma = self._effective_gamma
+        return max((problem.gap_at(gamma) for problem in self.problems.values()), default=0.0)
+
+    @property
+    def objective(self) -> float:
+        gamma = self._effective_gamma
+        return sum((problem.objective_at(gamma) for problem in self.problems.values()), 0.0)
 
     def number_labels(self, y: np.ndarray, undo: Undo) -> np.ndarray:
         """The class number of each label. New labels are taken in."""
@@ -73,6 +90,8 @@ class Machine:
         if still_counted:
             self.ledger = self.ledger._replace(discarded=self.ledger.discarded.plus(self._totals_of(slots)))
         self.store.remove(slots, call.undo)
+        if self.policy is not None and not still_counted:
+            self._forget_arrivals(slots)
 
     def merge(self, slots: np.ndarray, groups: np.ndarray, call: Call) -> None:
         self._withdraw(slots, call)
@@ -95,10 +114,10 @@ class Machine:
         if slots is not self.pending:
             self.hold_back(slots, False, call)
 
-    def reencode(self, X: Matrix, targets: np.ndarray, call: Call) -> None:
+    def reencode(self, X: Any, targets: np.ndarray, call: Call) -> None:
         """Give every held row new values. Discarded rows are taken to be spread like them."""
         call.undo.attributes(self)
-        self._compact(call, (X, targets))
+        self._compact(call, (features_of(X, callable(call.kernel)), targets))
         held, discarded = self._totals_of(self.store.held()), self.ledger.discarded
         discarded = discarded._replace(mean=held.mean, spread=held.variance * discarded.weight, largest_norm=0.0)
         self.ledger, self._must_restart = self.ledger._replace(held=held, discarded=discarded), True
@@ -106,56 +125,44 @@ class Machine:
     def settle(self, call: Call) -> None:
         call.undo.attributes(self)
         self._recount(call)
-        labels, totals, formulation = self.ledger.labels, self.ledger.totals, call.formulation
-        kernel, costs = self._choose_kernel(totals, call), formulation.costs(labels, totals)
-        restart = self._must_restart or kernel != self.kernel or call.tol < self.tol
-        repriced = set(((costs != self.costs) | self._must_rebound).nonzero()[0].tolist())
-        arrived, heavy = self.by_class(self._learners(self.pending)), len(self.pending) >= _WORTH_THREADS
-        self.kernel, self.costs, self.gamma_rule, self.tol = kernel, costs, call.gamma, call.tol
-        self.pending, self._must_rebound, self._must_restart = _NONE, False, False
+        labels, formulation = self.ledger.labels, call.formulation
+        totals = self.ledger.totals
+        kernel = self._choose_kernel(totals, call)
+        costs = formulation.costs(labels, totals)
+        changes = Changes(
+            must_restart=self._must_restart or not kernel.is_same_but_for_gamma(self.kernel) or call.tol < self.tol,
+            repriced=set(((costs != self.costs) | self._must_rebound).nonzero()[0].tolist()),
+            departed=self._departed,
+            arrived=self.by_class(self._learners(self.pending)),
+        )
+        is_heavy = len(self.pending) >= _WORTH_THREADS or changes.must_restart or bool(changes.repriced)
+        self.kernel = kernel
+        self.costs = costs
+        self.tol = call.tol
+        self.pending = _NONE
+        self._departed = frozenset()
+        self._must_rebound = self._must_restart = False
 
         classes = formulation.classes(labels, self.ledger.held, costs).nonzero()[0].tolist()
         if classes != self.classes:
             self.classes = classes
             self.problems = {key: self.problems.get(key) or Problem() for key in formulation.keys(classes)}
-
-        changed, everyone = repriced | arrived.keys(), None
-        epsilon, total = formulation.epsilon, formulation.total(totals)
-        joining: dict[Key, np.ndarray] = {}
-        for key, problem in self.problems.items():
-            if problem.size == 0:
-                everyone = everyone or self.by_class(self._learners(self.store.held()))
-                joining[key] = gather(everyone, key)
-            elif restart or not changed.isdisjoint(key) or not problem.is_solved(epsilon, total, self._problem_tol):
-                joining[key] = gather(arrived, key)
-
-        def update(key: Key, setting: Setting) -> None:
-            problem, rebound = self.problems[key], not repriced.isdisjoint(key)
-            if restart or rebound:
-                problem.dismiss(setting)
-            if problem.size and restart:
-                problem.restart(self.terms(key, problem.slots, call)[0], setting)
-            if problem.size and rebound:
-                problem.set_bounds(*self.terms(key, problem.slots, call)[1:], setting)
-            if len(joining[key]):
-                problem.add(joining[key], *self.terms(key, joining[key], call), setting)
-            problem.solve(epsilon, total, setting)
-            call.solved += 1
-
-        call.solved, call.to_solve = 0, len(joining)
-        sizes = {key: self.problems[key].size + len(slots) for key, slots in joining.items()}
-        self._each_problem(update, sizes, heavy or restart or bool(repriced), call)
+            self.calibrations = {key: each for key, each in self.calibrations.items() if key in self.problems}
+        if call.probability != bool(self.calibrations) or len(self.calibrations) != len(self.problems):
+            keys = self.problems if call.probability else ()
+            self.calibrations = {key: self.calibrations.get(key) or Calibration() for key in keys}
+        self._solve_problems(changes, is_heavy, call)
         if self.store.is_wasteful():
             self._compact(call)
 
-    def setting(self, workers: Workers, call: Call | None = None) -> Setting:
+    def context(self, workers: Workers, call: Call | None = None) -> SolveContext:
         """What the problems need to know. With no call, it serves only to evaluate them."""
-        magnitude = self.kernel.magnitude(self.ledger.held.largest_norm)
-        rows = self.kernel, self.store.features.rows, self.store.norm, magnitude, self._problem_tol
+        matrix = self.store.features.matrix(self.kernel, self.store.norm, self.ledger.held.largest_norm)
+        tol = self.tol if self.kernel.zero_sum else (1 - LEAN) * self.tol
         if call is None:
-            return Setting(*rows, 0, 0, workers, Undo(), lambda gap: None)
-        cache_bytes = call.cache_bytes / max(len(self.problems), 1)
-        return Setting(*rows, call.most_steps, cache_bytes, workers, call.undo, call.report)
+            return SolveContext(matrix, tol, 0, 0, workers, Undo(), lambda gap: None)
+        cache_bytes = call.cache_bytes / max(len(self.problems) + FOLDS * len(self.calibrations), 1)
+        return SolveContext(matrix, tol, call.most_steps, cache_bytes, workers, call.undo, call.report)
 
     def by_class(self, slots: np.ndarray) -> dict[int, np.ndarray]:
         labels = self.store.label[slots]
@@ -169,26 +176,31 @@ class Machine:
 
     def state(self) -> dict[str, Any]:
         numbering = self.store.numbering()
+        gamma = self._effective_gamma
+        problems = {key: problem.state(numbering, gamma) for key, problem in self.problems.items()}
+        for key, problem in problems.items():
+            if self.store.count < self.store.seen:
+                problem["steps"] = 0  # the work of taking a row out tells something of it
+            if key in self.calibrations:
+                problem["sigmoid"] = self.calibrations[key].sigmoid
         return {
             "classes": self.classes,
             "costs": self.costs,
-            "gamma_rule": self.gamma_rule,
             "tol": self.tol,
             "policy": self.policy,
             "memory": self.memory,
             "store": self.store.state(),
             "ledger": self.ledger.state(),
-            "problems": {key: {"rows": numbering[each.slots]} | each.state() for key, each in self.problems.items()},
+            "problems": problems,
             "kernel": self.kernel.state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Machine":
-        """Pickles call this by name, with no migration, so it must go on reading the state of format 1."""
+        """Pickles of 0.1 call this by name, with no migration, so it must go on reading the state of format 1."""
         machine = cls(Store.from_state(state["store"]), _NONE)
         machine.classes = state["classes"]
         machine.costs = state["costs"]
-        machine.gamma_rule = state["gamma_rule"]
         machine.tol = state["tol"]
         machine.policy = state["policy"]
         machine.memory = state["memory"]
@@ -196,17 +208,51 @@ class Machine:
         machine.kernel = Kernel.from_state(state["kernel"])
         # Compiled code trusts these numbers.
         _require_below(machine.store.label[: machine.store.size], len(machine.ledger.labels))
+        gamma = machine._effective_gamma
         for key, saved in state["problems"].items():
             _require_below(saved["rows"], machine.store.size)
-            machine.problems[key] = Problem.from_state(saved["rows"], saved)
+            machine.problems[key] = Problem.from_state(saved, gamma)
+            if "sigmoid" in saved:
+                machine.calibrations[key] = Calibration(saved["sigmoid"])
         return machine
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Machine.from_state, (self.state(),)
-
     @property
-    def _problem_tol(self) -> float:
-        return self.tol if self.kernel.zero_sum else (1 - LEAN) * self.tol
+    def _effective_gamma(self) -> float:
+        return self.context(Workers(1)).matrix.gamma
+
+    def _solve_problems(self, changes: Changes, is_heavy: bool, call: Call) -> None:
+        context = self.context(call.workers, call)
+        tol, gamma = context.tol, context.matrix.gamma
+        changed = changes.classes
+        constraints = {}
+        for key, problem in self.problems.items():
+            wanted = call.formulation.constraints(key, self.ledger)
+            is_untouched = problem.size and not changes.must_restart and changed.isdisjoint(key)
+            if not (
+                is_untouched and problem.is_solved(wanted, tol, gamma) and self._is_calibrated(key, wanted, context)
+            ):
+                constraints[key] = wanted
+        everyone = cache(lambda: self.by_class(self._learners(self.store.held())))
+
+        def update(key: Key, context: SolveContext) -> None:
+            rows = RowSource(lambda: gather(everyone(), key), lambda slots: self.terms(key, slots, call))
+            bring_up_to_date(self.problems[key], key, changes, rows, constraints[key], context)
+            if key in self.calibrations:
+                self.calibrations[key].update(key, changes, rows, constraints[key], self.store, context)
+            call.solved += 1
+
+        call.solved = 0
+        call.to_solve = len(constraints)
+        sizes = {
+            key: self.problems[key].size + sum(len(changes.arrived.get(at, ())) for at in key) for key in constraints
+        }
+        self._each_problem(update, sizes, is_heavy, context)
+
+    def _is_calibrated(self, key: Key, constraints: Constraints, context: SolveContext) -> bool:
+        return key not in self.calibrations or self.calibrations[key].is_current(constraints, context)
+
+    def _with_folds(self, key: Key) -> list[Problem]:
+        return [self.problems[key], *(self.calibrations[key].folds if key in self.calibrations else ())]
 
     def _learners(self, slots: np.ndarray) -> np.ndarray:
         store = self.store
@@ -218,28 +264,30 @@ class Machine:
     def _withdraw(self, slots: np.ndarray, call: Call, at_once: bool = True) -> None:
         """Take rows out of their problems: at once if their features are about to change."""
 
-        def remove(key: Key, setting: Setting) -> None:
-            self.problems[key].retire(gather(leaving, key), setting)
-            if at_once:
-                self.problems[key].dismiss(setting)
+        def remove(key: Key, context: SolveContext) -> None:
+            for problem in self._with_folds(key):
+                problem.retire(gather(leaving, key), context)
+                if at_once:
+                    problem.dismiss(context)
 
         call.undo.attributes(self)
         leaving = self.by_class(slots)
         sizes = {key: problem.size for key, problem in self.problems.items() if not leaving.keys().isdisjoint(key)}
-        self._each_problem(remove, sizes, len(slots) >= _WORTH_THREADS, call)
+        self._each_problem(remove, sizes, len(slots) >= _WORTH_THREADS, self.context(call.workers, call))
+        self._departed |= leaving.keys()
         self._must_recount = True
 
     def _each_problem(
-        self, act: Callable[[Key, Setting], None], sizes: dict[Key, int], heavy: bool, call: Call
+        self, act: Callable[[Key, SolveContext], None], sizes: dict[Key, int], is_heavy: bool, context: SolveContext
     ) -> None:
         """Small problems get a thread each. A large one, which would keep the others waiting, gets them all."""
-        setting = self.setting(call.workers, call)
-        large = sum(sizes.values()) / (3 * call.workers.count) if heavy else 0
+        workers = context.workers
+        large = sum(sizes.values()) / (3 * workers.count) if is_heavy else 0
         for key, size in sizes.items():
             if size >= large:
-                act(key, setting)
+                act(key, context)
         if small := sorted((key for key, size in sizes.items() if size < large), key=lambda key: -sizes[key]):
-            call.workers.each_alone(lambda key, alone: act(key, setting._replace(workers=alone)), small)
+            workers.each_alone(lambda key, alone: act(key, context._replace(workers=alone)), small)
 
     def _recount(self, call: Call) -> None:
         if not self._must_recount:
@@ -248,12 +296,15 @@ class Machine:
         held = self.store.held()
         totals = self._totals_of(held)
         if totals.largest_norm < self.ledger.held.largest_norm:  # an outlier must leave while precision allows for it
-            setting = self.setting(call.workers, call)
-            for problem in self.problems.values():
-                problem.dismiss(setting)
+            context = self.context(call.workers, call)
+            for key in self.problems:
+                for problem in self._with_folds(key):
+                    problem.dismiss(context)
         self.ledger, self._must_recount = self.ledger._replace(held=totals), False
         if call.formulation.has_labels and not self.ledger.held.by_class.all():
-            self._relabel(self.ledger.labels[np.bincount(self.store.label[held]).nonzero()[0]], call.undo)
+            labels = self.ledger.labels[np.bincount(self.store.label[held]).nonzero()[0]]
+            # Text is cut to its own width, which would otherwise be that of a forgotten label.
+            self._relabel(np.array(labels.tolist(), str) if labels.dtype.kind == "U" else labels, call.undo)
 
     def _relabel(self, labels: np.ndarray, undo: Undo) -> None:
         """Change the list of labels, which may gain any and lose only those that no row has."""
@@ -266,32 +317,37 @@ class Machine:
         self.store.set("label", held, numbers[self.store.label[held]], undo)
         self.ledger, self.costs = old.relabelled(labels), old.carry(self.costs, labels)
         self.classes = [int(numbers[number]) for number in self.classes if stays[number]]
-        self.problems = {
-            tuple(numbers[list(key)].tolist()): each for key, each in self.problems.items() if stays[list(key)].all()
-        }
+        self._departed = frozenset(int(numbers[number]) for number in self._departed if stays[number])
+        keys = {key: tuple(numbers[list(key)].tolist()) for key in self.problems if stays[list(key)].all()}
+        self.problems = {new: self.problems[old] for old, new in keys.items()}
+        self.calibrations = {new: self.calibrations[old] for old, new in keys.items() if old in self.calibrations}
 
     def _choose_kernel(self, totals: Totals, call: Call) -> Kernel:
-        width, gamma = self.store.features.rows.width, call.gamma
-        if gamma == "auto":
-            gamma = 1 / width
-        elif gamma == "scale":
-            gamma = totals.scale_gamma(width)
-            if self.gamma_rule == "scale" and 1 / _GAMMA_DRIFT <= self.kernel.gamma / gamma <= _GAMMA_DRIFT:
-                gamma = self.kernel.gamma
-        kernel = Kernel(call.kernel, float(gamma), call.coef0, call.degree, call.formulation.task != "one-class")
+        width, gamma = self.store.features.width, call.gamma
+        if isinstance(gamma, str):
+            gamma = 1 / width if gamma == "auto" else totals.scale_gamma(width)
+        name, function = (call.kernel, None) if isinstance(call.kernel, str) else (CALLABLE, call.kernel)
+        kernel = Kernel(name, float(gamma), call.coef0, call.degree, call.formulation.task != "one-class", function)
         return self.kernel if kernel == self.kernel else kernel
 
-    def _compact(self, call: Call, values: tuple[Matrix, np.ndarray] | None = None) -> None:
-        numbering, setting = self.store.numbering(), self.setting(call.workers, call)
+    def _compact(self, call: Call, values: tuple[Features, np.ndarray] | None = None) -> None:
+        numbering = self.store.numbering()
         self.store = self.store.compact(values)
-        for problem in self.problems.values():
-            problem.renumber(numbering, setting)
+        for key in self.problems:
+            for problem in self._with_folds(key):
+                problem.renumber(numbering, call.undo)
 
-
-def gather(by_class: dict[int, np.ndarray], key: Key) -> np.ndarray:
-    """The slots of the classes in `key`, in order of arrival: with signs mixed, sums stay small and round less."""
-    parts = [by_class[number] for number in key if number in by_class]
-    return parts[0] if len(parts) == 1 else np.sort(np.concatenate([_NONE, *parts]), kind="stable")
+    def _forget_arrivals(self, slots: np.ndarray) -> None:
+        """If the newest row of a class has gone, the newest that is held stands in for it."""
+        store = self.store
+        latest = self.ledger.latest
+        was_newest = latest[store.label[slots]] == store.arrival[slots] + 1
+        if was_newest.any():
+            latest = latest.copy()
+            latest[store.label[slots[was_newest]]] = 0
+            held = store.held()
+            np.maximum.at(latest, store.label[held], store.arrival[held] + 1.0)
+            self.ledger = self.ledger._replace(latest=latest)
 
 
 def _require_below(numbers: np.ndarray, limit: int) -> None:

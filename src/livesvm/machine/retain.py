@@ -13,7 +13,7 @@ from livesvm.store import Batch
 
 
 class Update(NamedTuple):
-    """Rows that one call learned, that the policy dropped (new or old), and that merging did away with."""
+    """Rows that one call learned; that it forgot, or the policy dropped; and that merging did away with."""
 
     admitted: int
     dropped: int
@@ -30,12 +30,11 @@ def learn_within_policy(machine: Machine, batch: Batch, call: Call, put: Callabl
 
     # Corrections go first, before a piece can merge their rows away.
     order = np.argsort(machine.store.replaced_by(batch) < 0, kind="stable")
-    labels, is_fresh, updates = machine.ledger.labels[batch.label], machine.store.seen == 0, []
+    labels = machine.ledger.labels[batch.label]
+    updates = []
     for start in range(0, count, step):
         piece = order[start : start + step]
         put(batch.take(piece)._replace(label=machine.number_labels(labels[piece], call.undo)), call)
-        if is_fresh and start + step >= count:
-            machine.gamma_rule = None  # "scale" is exact after a fit
         updates.append(settle_within_policy(machine, call, prune=True))
     return Update(*map(sum, zip(*updates, strict=True)))
 
@@ -111,6 +110,7 @@ def _carry_out(plan: Plan, view: MachineView, machine: Machine, call: Call) -> t
             raise ValueError("A plan's factors must be finite and above zero. Expire a row to give it no weight.")
         machine.reweigh(view.slots[alive], factors, call)
     if plan.merge is not None:
+        view.require_features()
         groups = _per_row(plan.merge, view, int)
         rows = ((groups >= 0) & store.alive[view.slots] & (store.weight[view.slots] > 0)).nonzero()[0]
         _, group_of, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from operator import is_
+from typing import Any
 
 import numpy as np
 
 from livesvm._threads import Workers
-from livesvm.kernels.kernel import DOUBLE, SINGLE, Expansion, Group
-from livesvm.kernels.rows import Matrix, all_finite, rows_of
+from livesvm.kernels.expansion import Expansion, Group
+from livesvm.kernels.precision import DOUBLE, SINGLE
+from livesvm.kernels.rows import all_finite
 from livesvm.machine.machine import LEAN, Machine
 
 _CHUNK = 2**22  # numbers held at once while predicting
@@ -23,9 +25,16 @@ class Solution:
         self._problems = list(machine.problems.values())
 
     @cached_property
+    def margins(self) -> np.ndarray | float:
+        """What each problem's coefficients are divided by to give decision values."""
+        if self._problems and self._problems[0].constraints.has_margin:
+            return np.array([problem.margin for problem in self._problems])
+        return 1.0
+
+    @cached_property
     def intercepts(self) -> np.ndarray:
         if self._machine.kernel.zero_sum:
-            return np.array([problem.intercept for problem in self._problems])
+            return np.array([problem.intercept for problem in self._problems]) / self.margins
         return np.array([max(problem.intercept, problem.top + LEAN * self._machine.tol) for problem in self._problems])
 
     @cached_property
@@ -63,24 +72,40 @@ class Solution:
         return np.concatenate([group.slots for group in self.groups])
 
     @cached_property
+    def coefs(self) -> list[np.ndarray]:
+        """Each group's, in the units of decision values."""
+        margins = np.broadcast_to(self.margins, len(self._problems))
+        return [group.coefs / margins[group.outputs, None] for group in self.groups]
+
+    @cached_property
     def expansion(self) -> Expansion:
-        machine, setting = self._machine, self._machine.setting(Workers(1))
+        """Not yet divided by `margins`."""
+        machine = self._machine
+        context = machine.context(Workers(1))
         if len(self._problems) == 1:
-            return self._problems[0].expansion(setting)
-        supports, joint = [problem.support() for problem in self._problems], machine.joint_expansion
-        if joint is None or len(joint[0]) != len(supports) or not all(map(is_, joint[0], supports)):
-            precision = SINGLE if all(each.sum_precision(setting) is SINGLE for each in self._problems) else DOUBLE
-            joint = supports, setting.kernel.expansion(setting.rows, self.groups, len(supports), precision)
-            machine.joint_expansion = joint
+            return self._problems[0].residuals.expansion(context)
+        origins = [machine.kernel, *(problem.support() for problem in self._problems)]
+        joint = machine.joint_expansion
+        if joint is None or len(joint[0]) != len(origins) or not all(map(is_, joint[0], origins)):
+            is_single = all(problem.residuals.sum_precision(context) is SINGLE for problem in self._problems)
+            expansion = context.matrix.expansion(self.groups, len(self._problems), SINGLE if is_single else DOUBLE)
+            joint = machine.joint_expansion = origins, expansion
         return joint[1]
 
-    def decisions(self, X: Matrix, workers: Workers) -> Iterator[np.ndarray]:
+    def decisions(self, X: Any, workers: Workers) -> Iterator[np.ndarray]:
         """Each problem's decision values, a chunk of rows at a time."""
-        features = self._machine.store.features
-        step = max(1, _CHUNK // (len(self._problems) + (0 if features.rows.is_sparse else X.shape[1])))
-        for start in range(0, X.shape[0], step):
-            chunk = features.conform(X if X.shape[0] <= step else X[start : start + step])
-            values = self.expansion.at(rows_of(chunk), np.arange(chunk.shape[0]), workers)
+        features, count = self._machine.store.features, X.shape[0]
+        step = max(1, _CHUNK // (1 + len(self._problems) + features.numbers_a_query))
+        for start in range(0, count, step):
+            chunk = X if count <= step else X[start : start + step]
+            if not self._problems:
+                yield np.empty((chunk.shape[0], 0))
+                continue
+            values = self.expansion.at(
+                features.queries(chunk, self._machine.kernel), np.arange(chunk.shape[0]), workers
+            )
+            if isinstance(self.margins, np.ndarray):
+                values /= self.margins
             values += self.intercepts
             if not all_finite(values.reshape(-1)):
                 raise ValueError("Kernel values overflow on these rows. They are far larger than the training rows.")

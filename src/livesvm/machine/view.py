@@ -8,14 +8,21 @@ import numpy as np
 from scipy import sparse
 
 from livesvm._undo import Undo
-from livesvm.kernels.kernel import DOUBLE
+from livesvm.kernels.functions import KINDS
+from livesvm.kernels.precision import DOUBLE
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
-from livesvm.machine.machine import Machine, gather
+from livesvm.machine.changes import gather
+from livesvm.machine.machine import Machine
 from livesvm.machine.sphere import squared_distances_to_centre
 from livesvm.store import Batch, Store
+from livesvm.store.layouts import empty_features
 
 _WIDEST_POINTS = 256
+
+
+def needs_features(policy: object) -> ValueError:
+    return ValueError(f"{policy!r} works on the rows' features, so it cannot take a precomputed or callable kernel.")
 
 
 class MachineView:
@@ -82,18 +89,24 @@ class MachineView:
     def slack(self) -> np.ndarray:
         slack = self._slack_under(self._machine, self.slots[self.is_new])
         for problem in self._machine.problems.values():
-            own = self._call.formulation.slack(problem.targets, problem.residual - problem.intercept, problem.intercept)
-            slack[problem.slots] = np.fmin(slack[problem.slots], own)
+            rows = problem.variables
+            own = self._call.formulation.slack(rows.targets, rows.residual - problem.intercept, problem)
+            slack[rows.slots] = np.fmin(slack[rows.slots], own)
         return np.where(self.weights > 0, np.where(np.isnan(held := slack[self.slots]), -np.inf, held), np.inf)
 
     @cached_property
     def is_above(self) -> np.ndarray:
         is_above = np.zeros(self._store.size, bool)
         for problem in self._machine.problems.values() if self.task == "regression" else ():
-            is_above[problem.slots] = problem.residual > problem.intercept
+            is_above[problem.variables.slots] = problem.variables.residual > problem.intercept
         return is_above[self.slots]
 
+    def require_features(self) -> None:
+        if self._call.kernel not in list(KINDS):
+            raise needs_features(self._call.retention)
+
     def X(self, rows: np.ndarray) -> Matrix:
+        self.require_features()
         return self._store.features.take(self.slots[rows])
 
     def points(self, rows: np.ndarray) -> np.ndarray:
@@ -108,25 +121,23 @@ class MachineView:
         return sparse.csr_matrix((X.data * signs, columns, X.indptr), (X.shape[0], _WIDEST_POINTS)).toarray()
 
     def kernel_distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        kernel, targets, sources = self._machine.kernel, self.slots[rows], self.slots[others]
-        if kernel.name == "linear":  # its blocks are centred, so its diagonal is not the norms
-            kernel = replace(kernel, name="poly", gamma=1.0, coef0=0.0, degree=1)
-        features = self._store.features.rows
-        packed = kernel.pack(features, sources, DOUBLE)
-        block = kernel.block(features, targets, packed, self._call.workers)[:, : len(sources)]
-        own, theirs = (kernel.diagonal(self._store.norm[slots]) for slots in (targets, sources))
+        targets, sources = self.slots[rows], self.slots[others]
+        matrix = self._machine.context(self._call.workers).matrix.uncentred()
+        block = matrix.block(targets, sources, DOUBLE, self._call.workers)[:, : len(sources)]
+        own, theirs = matrix.diagonal(targets), matrix.diagonal(sources)
         return np.sqrt(np.maximum(own[:, None] + theirs - 2 * block, 0.0))
 
     def distances_to_centre(self, rows: np.ndarray) -> np.ndarray:
-        setting = self._machine.setting(self._call.workers, self._call)
-        return np.sqrt(squared_distances_to_centre(self.slots[rows], setting))
+        context = self._machine.context(self._call.workers, self._call)
+        return np.sqrt(squared_distances_to_centre(self.slots[rows], context))
 
     def slack_if_trained_on(self, training: np.ndarray, rows: np.ndarray) -> np.ndarray:
         store, slots = self._store, self.slots[training]
-        call = replace(self._call, gamma=self._machine.kernel.gamma, retention=None, verbose=False, undo=Undo())
-        empty = Store(store.features.rows.width, store.features.rows.is_sparse, has_ids=False)
-        other = Machine(empty, self._machine.ledger.labels)
-        other.put(Batch(self.X(training), store.label[slots], store.target[slots], store.weight[slots], None), call)
+        gamma = self._machine.kernel.gamma
+        call = replace(self._call, gamma=gamma, retention=None, probability=False, verbose=False, undo=Undo())
+        X = self.X(training)
+        other = Machine(Store(empty_features(X), has_ids=False), self._machine.ledger.labels)
+        other.put(Batch(X, store.label[slots], store.target[slots], store.weight[slots], None), call)
         other.settle(call)
         slack = self._slack_under(other, self.slots[rows])[self.slots[rows]]
         return np.where(np.isnan(slack), -np.inf, slack)
@@ -134,11 +145,13 @@ class MachineView:
     def _slack_under(self, machine: Machine, slots: np.ndarray) -> np.ndarray:
         """By slot: the least slack of `slots` in `machine`'s problems, and NaN elsewhere."""
         slack = np.full(self._store.size, np.nan)
-        by_class, setting = self._machine.by_class(slots), machine.setting(self._call.workers)
+        by_class = self._machine.by_class(slots)
+        context = machine.context(self._call.workers)
+        rows = self._machine.context(self._call.workers).matrix.rows
         for key, problem in machine.problems.items():
             if problem.size and len(members := gather(by_class, key)):
                 targets = self._machine.terms(key, members, self._call)[0]
-                outputs = problem.expansion(setting).at(self._store.features.rows, members, setting.workers)[:, 0]
-                own = self._call.formulation.slack(targets, targets - outputs - problem.intercept, problem.intercept)
+                outputs = problem.residuals.expansion(context).at(rows, members, context.workers)[:, 0]
+                own = self._call.formulation.slack(targets, targets - outputs - problem.intercept, problem)
                 slack[members] = np.fmin(slack[members], own)
         return slack

@@ -3,6 +3,9 @@
 A new entry is `Omissible`, or else comes with a new format and a step in `migrations`.
 """
 
+from datetime import datetime
+from uuid import UUID
+
 import numpy as np
 
 from livesvm.persist.shapes import Array, DictOf, Omissible, OneOf, Schema, TupleOf, check
@@ -17,7 +20,7 @@ _INDICES = OneOf(Array(np.int32, 1), _INTEGERS)  # SciPy chooses by size
 _SPARSE_ROWS = {"values": _FLOATS, "columns": _INDICES, "pointers": _INDICES, "width": int}
 
 _STORE = {
-    "X": OneOf(Array(np.float64, 2), _SPARSE_ROWS),
+    "X": OneOf(Array(np.float64, 2), _SPARSE_ROWS, {"triangle": _FLOATS}),  # the last for a precomputed kernel
     "columns": {
         "label": _INTEGERS,  # a position in the ledger's labels
         "target": _FLOATS,
@@ -29,7 +32,7 @@ _STORE = {
         "variance": _FLOATS,
         "id": Omissible(Array(np.object_, 1)),  # only where the user gave ids
     },
-    "merged_ids": [int | str],
+    "merged_ids": [int | str | UUID | datetime | np.datetime64],
     "seen": int,
 }
 
@@ -46,12 +49,14 @@ _PROBLEM = {
     "doubt": float,  # a bound on the rounding in the residuals
     "error": float,
     "needs_double_sums": bool,
+    "nu": Omissible({"share": float, "unheld_bounds": float, "has_margin": bool}),
+    "sigmoid": Omissible((float, float)),  # slope and offset, from decision value to log odds
 }
 
 _MACHINE = {
     "classes": [int],
     "costs": _FLOATS,
-    "gamma_rule": float | str | None,
+    "gamma_rule": Omissible(float | str | None),  # format 1 wrote it; nothing reads it
     "tol": float,
     "policy": str | None,
     "memory": dict,  # the policy's own
@@ -66,6 +71,8 @@ _ESTIMATOR = {
     "feature_names": OneOf(None, Array(None, 1)),
     "update": {"admitted": int, "dropped": int, "merged": int},
 }
+
+_CLASSIFIER = _ESTIMATOR | {"declared_classes": Omissible(Array(None, 1))}
 
 _CLUSTERS = {
     "opened": int,
@@ -85,7 +92,9 @@ _PIPELINE = {
 }
 
 ESTIMATOR_STATES: dict[str, Schema] = {
-    "IncrementalSVC": _ESTIMATOR,
+    "IncrementalSVC": _CLASSIFIER,
+    "IncrementalNuSVC": _CLASSIFIER,
+    "IncrementalNuSVR": _ESTIMATOR,
     "IncrementalSVR": _ESTIMATOR,
     "IncrementalOneClassSVM": _ESTIMATOR,
     "ClusteredSVR": _ESTIMATOR | {"clusters": _CLUSTERS},

@@ -13,6 +13,8 @@ import numpy as np
 from livesvm.kernels.gram import Gram
 from livesvm.kernels.rows import take
 from livesvm.solver.dual import Dual, compare, move_within
+from livesvm.solver.nu import Norm, NuSurvey
+from livesvm.solver.nu_smo import solve_nu_block
 from livesvm.solver.smo import solve_block
 from livesvm.solver.survey import Survey
 
@@ -39,26 +41,34 @@ class Moves(NamedTuple):
 class Descent:
     """One run toward the optimum. `report` hears the whole problem's latest gap, at every round."""
 
-    def __init__(self, gram: Gram, most_steps: float, report: Callable[[float], None]) -> None:
-        self._gram, self._most_steps, self._report = gram, most_steps, report
+    def __init__(self, gram: Gram, most_steps: float, report: Callable[[float], None], norm: Norm | None) -> None:
+        self._gram = gram
+        self._most_steps = most_steps
+        self._report = report
+        self._norm = norm
+        self._aim_share = 1.0
         self.steps = 0
-        self.travel = 0.0  # Σ|Δβ| that went into the residuals, which bounds their rounding error
+        self.l1_change = 0.0  # Σ|Δβ| that went into the residuals, which bounds their rounding error
         self._rounds, self._whole_gap = 0, np.inf
 
-    def run(self, dual: Dual, goal: float, start: np.ndarray | None = None) -> None:
+    def run(self, dual: Dual, goal: float, aim_share: float, start: np.ndarray | None = None) -> None:
         """Return at a gap within `goal`, or when the steps are spent, or when progress stalls.
 
-        `start` is a β to set out from, which differs from dual.beta in a few rows.
+        Working sets are solved to `aim_share` of the goal. `start` is a β to set out from, which differs from
+        dual.beta in a few rows.
         """
+        self._aim_share = aim_share
         self._descend(np.arange(len(dual.beta)), dual, goal, start, _Review())
 
     def _descend(
         self, positions: np.ndarray, dual: Dual, goal: float, start: np.ndarray | None, review: "_Review | None"
     ) -> None:
-        if self._gram.is_on_gpu and len(positions) >= _WORTH_A_GPU_SURVEY:
+        if self._norm is not None:
+            survey: Survey = NuSurvey(self._gram, positions, dual, self._norm)
+        elif self._gram.is_on_gpu and len(positions) >= _WORTH_A_GPU_SURVEY:
             from livesvm.solver.gpu_survey import GpuSurvey  # needs its extra
 
-            survey: Survey = GpuSurvey(self._gram, positions, dual)
+            survey = GpuSurvey(self._gram, positions, dual)
         else:
             survey = Survey(self._gram, positions, dual)
         self._take_rounds(survey, dual.beta, goal, start, review)
@@ -95,7 +105,7 @@ class Descent:
             if len(rows) == 0:
                 return
             survey.take_over(chosen, part, rows, change, has_residuals=is_nested)
-            moves, self.travel = Moves(rows, change, is_free), self.travel + distance
+            moves, self.l1_change = Moves(rows, change, is_free), self.l1_change + distance
 
     def _choose(
         self, survey: Survey, restless: int, free: int, moves: Moves, displaced: np.ndarray, gap: float, goal: float
@@ -103,11 +113,12 @@ class Descent:
         """The rows to work on next, and the gap to bring them to."""
         size, neighbourhood = len(survey.positions), restless * 3 // 2 + 64 + len(displaced)
         count = size // 16 if size // 16 > self._gram.least_nested else self._gram.working_set
-        aim = max(0.95 * goal, 0.1 * gap)
+        final_aim = self._aim_share * goal
+        aim = max(final_aim, 0.1 * gap)
         is_calm = restless <= 2 * free + 2
         if neighbourhood <= max(count, 0.4 * size, is_calm * self._largest_block(free)) or size <= count:
             chosen = survey.choose(min(size, neighbourhood), displaced, False)
-            return chosen, 0.95 * goal if is_calm or len(chosen) == size else aim
+            return chosen, final_aim if is_calm or len(chosen) == size else aim
         if is_calm and free > _BLOCK:
             # With many free rows, larger sets converge faster, and rows left at the edge of the goal soon slip back.
             count, aim = max(count, min(free // 3, 2 * _BLOCK)), max(0.5 * goal, 0.1 * gap)
@@ -123,7 +134,10 @@ class Descent:
         if start is not None:
             move_within(block, part, start)
         most = int(min(_STEPS_A_ROW * len(rows), self._most_steps - self.steps))
-        self.steps += solve_block(block, part, level, aim, most)
+        if self._norm is None:
+            self.steps += solve_block(block, part, level, aim, most)
+        else:
+            self.steps += solve_nu_block(block, part, self._norm, level, aim, most)
         self._rounds += 1
 
     def _largest_block(self, free: int) -> int:

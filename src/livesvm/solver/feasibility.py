@@ -4,6 +4,8 @@ import numpy as np
 
 from livesvm.solver.dual import SNAP, Dual
 
+_MOST_GROWTH = 1e4  # of the bounds; beyond it they say nothing about the new solution
+
 
 def restore_sum(dual: Dual, beta: np.ndarray, total: float) -> float:
     """Move the most willing entries of `beta` until it sums to `total`.
@@ -11,7 +13,7 @@ def restore_sum(dual: Dual, beta: np.ndarray, total: float) -> float:
     Returns the sum reached, which falls short only if the bounds leave no room.
     """
     missing = total - beta.sum()
-    noise = SNAP * max(total, np.abs(beta).max(initial=0.0))
+    noise = SNAP * max(abs(total), np.abs(beta).max(initial=0.0))
     if abs(missing) <= noise:
         return total
     sign, bound = (1.0, dual.upper) if missing > 0 else (-1.0, dual.lower)
@@ -48,6 +50,6 @@ def follow_bounds(dual: Dual, lower: np.ndarray, upper: np.ndarray) -> tuple[flo
     bound, support = at_lower | at_upper, dual.beta != 0
     ratios = (upper - lower)[support] / (dual.upper - dual.lower)[support]
     factor = float(np.partition(ratios, len(ratios) // 2)[len(ratios) // 2]) if len(ratios) else 1.0
-    if factor > 1 and 4 * np.count_nonzero(bound) < len(ratios):
-        return 1.0, np.clip(dual.beta, lower, upper)  # the old bounds hardly mattered
+    if factor > _MOST_GROWTH or (factor > 1 and 4 * np.count_nonzero(bound) < len(ratios)):
+        return 1.0, np.clip(dual.beta, lower, upper)  # the new bounds will hardly matter
     return factor, np.where(at_lower, lower, np.where(at_upper, upper, np.clip(factor * dual.beta, lower, upper)))

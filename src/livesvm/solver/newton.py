@@ -57,26 +57,44 @@ def _delete(factor: np.ndarray, count: int, gone: int, cosines: np.ndarray, sine
 
 
 @jit
-def _direction(factor: np.ndarray, count: int, slope: np.ndarray, step: np.ndarray, ones: np.ndarray) -> None:
+def _solve_lower(factor: np.ndarray, count: int, values: np.ndarray) -> None:
     for row in range(count):
-        step[row] = (slope[row] - _dot(factor[row], step, row)) / factor[row, row]
-        ones[row] = (1.0 - _dot(factor[row], ones, row)) / factor[row, row]
-    level = _dot(step, ones, count) / _dot(ones, ones, count)
-    for row in range(count):
-        step[row] -= level * ones[row]
-    net = 0.0
-    for row in range(count - 1, -1, -1):
-        value = step[row] = step[row] / factor[row, row]
-        net += value
-        for column in range(np.uintp(row)):
-            step[column] -= value * factor[row, column]
-    for row in range(count):
-        step[row] -= net / count  # the solve keeps Σd = 0 only as well as K is conditioned
+        values[row] = (values[row] - _dot(factor[row], values, row)) / factor[row, row]
 
 
 @jit
-def newton(block: np.ndarray, dual: Dual) -> None:
-    """Move the free coefficients toward their joint optimum, and keep dual.residual in step."""
+def _project_out(values: np.ndarray, normal: np.ndarray, count: int) -> None:
+    squared = _dot(normal, normal, count)
+    share = _dot(values, normal, count) / squared if squared > 0 else 0.0
+    for row in range(count):
+        values[row] -= share * normal[row]
+
+
+@jit
+def _direction(factor: np.ndarray, count: int, slope: np.ndarray, sets: np.ndarray, step: np.ndarray) -> None:
+    """The step that keeps the sum over each of `sets`, which are one or two lines of ones and zeros."""
+    step[:count] = slope[:count]
+    _solve_lower(factor, count, step)
+    normals = sets.copy()
+    for number in range(len(sets)):
+        _solve_lower(factor, count, normals[number])
+        if number > 0:
+            _project_out(normals[number], normals[0], count)
+        _project_out(step, normals[number], count)
+    for row in range(count - 1, -1, -1):
+        value = step[row] = step[row] / factor[row, row]
+        for column in range(np.uintp(row)):
+            step[column] -= value * factor[row, column]
+    for number in range(len(sets)):
+        _project_out(step, sets[number], count)  # the solve keeps the sums only as well as K is conditioned
+
+
+@jit
+def newton(block: np.ndarray, dual: Dual, spare: float) -> None:
+    """Move the free coefficients toward their joint optimum, and keep dual.residual in step.
+
+    ‖β‖₁ may grow by `spare`. If that is zero, it stays as it is.
+    """
     beta, residual = dual.beta.copy(), dual.residual
     free, count, largest = np.empty(len(beta), np.int64), 0, 0.0
     for row in range(len(beta)):
@@ -88,11 +106,18 @@ def newton(block: np.ndarray, dual: Dual) -> None:
         return
 
     slope, step, scratch, before = np.empty(count), np.empty(count), np.empty(count), dual.beta
+    sets = np.ones((2 if spare == 0 else 1, count))
     for at in range(count):
         slope[at] = residual[free[at]] - (dual.epsilon if beta[free[at]] > 0 else -dual.epsilon)
     while count > 1:
-        _direction(factor, count, slope, step, scratch)
-        length, blocker = 1.0, -1
+        for at in range(count if len(sets) == 2 else 0):
+            sets[0, at] = before[free[at]] > 0
+            sets[1, at] = before[free[at]] < 0
+        _direction(factor, count, slope, sets, step)
+        growth = 0.0
+        for at in range(count if len(sets) == 1 else 0):
+            growth += step[at] if before[free[at]] > 0 else -step[at]
+        length, blocker = spare / growth if growth > spare else 1.0, -1
         for at in range(count):
             floor, ceiling = stops(before[free[at]], dual.lower[free[at]], dual.upper[free[at]])
             scratch[at] = ceiling if step[at] > 0 else floor
@@ -105,6 +130,7 @@ def newton(block: np.ndarray, dual: Dual) -> None:
             beta[free[at]] = moved(beta[free[at]], length * step[at], scratch[at])
         if blocker < 0:
             break
+        spare = max(spare - length * growth, 0.0)
         _delete(factor, count, blocker, step, scratch)
         count -= 1
         for at in range(count):

@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livesvm.kernels.kernel import DOUBLE, SINGLE, Precision
-
-# Only where entries are bounded is their error in float32 known in advance.
-_LARGEST_MAGNITUDE = {"rbf": 1e15, "sigmoid": 100}
+from livesvm.kernels.precision import DOUBLE, SINGLE, Precision
 
 
 class Rounding(NamedTuple):
@@ -21,8 +18,8 @@ class Rounding(NamedTuple):
     error: float = 0.0
     needs_double_sums: bool = False  # moves may still be float32, since they are small
 
-    def of_moves(self, kernel: str, magnitude: float, tol: float) -> Precision:
-        in_range = magnitude < _LARGEST_MAGNITUDE.get(kernel, 0) and self.largest_bound > 1e-12
+    def of_moves(self, allows_single: bool, tol: float) -> Precision:
+        in_range = allows_single and self.largest_bound > 1e-12
         return SINGLE if in_range and 32 * SINGLE.rounding * max(self.largest_bound, 1.0) < tol else DOUBLE
 
     def is_trusted(self, tol: float) -> bool:
@@ -35,7 +32,7 @@ class Rounding(NamedTuple):
         """Float64 moves prompt no check that would show float32 sums to be too rough, so go by their usual error."""
         return self._replace(needs_double_sums=bool(8 * SINGLE.rounding * np.linalg.norm(beta) > tol))
 
-    def after(self, travel: float, magnitude: float, precision: Precision, intercept: float) -> "Rounding":
-        """With moves of Σ|Δβ| = `travel` added to the residuals."""
-        added = travel * magnitude * precision.rounding + abs(intercept) * DOUBLE.rounding
+    def after(self, l1_change: float, magnitude: float, precision: Precision, intercept: float) -> "Rounding":
+        """With moves of Σ|Δβ| = `l1_change` added to the residuals."""
+        added = l1_change * magnitude * precision.rounding + abs(intercept) * DOUBLE.rounding
         return Rounding(self.largest_bound, self.doubt + added, self.error, self.needs_double_sums)

@@ -12,16 +12,74 @@ from livesvm.solver.newton import newton, newton_cost
 
 
 @jit_inline
-def _set_slopes(dual: Dual, row: int, residual: float, rise: np.ndarray, fall: np.ndarray) -> None:
+def set_slopes(dual: Dual, row: int, residual: float, rise: np.ndarray, fall: np.ndarray) -> None:
     up, down = slopes(dual.beta[row], residual, dual.lower[row], dual.upper[row], dual.epsilon)
     rise[row], fall[row] = max(up, -BLOCKED), max(-down, -BLOCKED)
 
 
 @jit_inline
-def _residual(dual: Dual, row: int, rise: np.ndarray, fall: np.ndarray) -> float:
-    """The inverse of `_set_slopes`."""
+def residual_of(dual: Dual, row: int, rise: np.ndarray, fall: np.ndarray) -> float:
+    """The inverse of `set_slopes`."""
     up, down = slopes(dual.beta[row], 0.0, dual.lower[row], dual.upper[row], dual.epsilon)
     return rise[row] - up if up > -np.inf else -fall[row] - down if down < np.inf else 0.0
+
+
+@jit_inline
+def shift_slopes(
+    block: np.ndarray, i: int, j: int, change: float, rise: np.ndarray, fall: np.ndarray, count: int
+) -> tuple[int, int]:
+    """Allow for a move of `change` from βⱼ to βᵢ. Returns the rows with the largest `rise` and the largest `fall`."""
+    size = block.shape[1]
+    best_rise = best_fall = splat(-BLOCKED, block)
+    for at in range(0, size, lanes(block)):
+        shift = (load(block, i * size + at) - load(block, j * size + at)) * change
+        rises, falls = load(rise, at) - shift, load(fall, at) + shift
+        store(rise, at, rises)
+        store(fall, at, falls)
+        best_rise, best_fall = (maximum(tagged(rises, at), best_rise), maximum(tagged(falls, at), best_fall))
+    return min(tag_of_largest(best_rise), count - 1), min(tag_of_largest(best_fall), count - 1)
+
+
+@jit_inline
+def _least_curvature(diagonal: np.ndarray, i: int) -> float:
+    flat = 1e-7 if diagonal.itemsize == 4 else 1e-16  # curvature below this share of the diagonal is rounding
+    return flat * abs(diagonal[i]) + 1e-30
+
+
+@jit_inline
+def best_partner(block: np.ndarray, diagonal: np.ndarray, i: int, rise: float, fall: np.ndarray, j: int) -> int:
+    """The row whose fall, with the `rise` of row i, gains most. Row j has the steepest."""
+    size = block.shape[1]
+    least = _least_curvature(diagonal, i)
+    per_gap = 1.0 / (np.float64(rise) + fall[j])
+    best_gain = splat(0.0, block)
+    for at in range(0, size, lanes(block)):
+        slope = maximum(load(fall, at) + rise, 0.0) * per_gap
+        curvature = maximum(load(diagonal, at) + diagonal[i] - load(block, i * size + at) * 2.0, least)
+        best_gain = maximum(tagged(slope * slope / curvature, at), best_gain)
+    partner = tag_of_largest(best_gain)
+    return partner if rise + fall[partner] > 0 else j
+
+
+@jit_inline
+def move_pair(block: np.ndarray, diagonal: np.ndarray, dual: Dual, i: int, j: int, slope: float, most: float) -> float:
+    """Raise βᵢ and lower βⱼ for as long as that gains, and by at most `most`. Returns the change."""
+    beta, lower, upper = dual.beta, dual.lower, dual.upper
+    ceiling = stops(beta[i], lower[i], upper[i])[1]
+    floor = stops(beta[j], lower[j], upper[j])[0]
+    curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * block[i, j], _least_curvature(diagonal, i))
+    change = min(slope / curvature, ceiling - beta[i], beta[j] - floor, most)
+    beta[i] = moved(beta[i], change, ceiling)
+    beta[j] = moved(beta[j], -change, floor)
+    return change
+
+
+@jit
+def padded_diagonal(block: np.ndarray, count: int) -> np.ndarray:
+    diagonal = aligned(block.shape[1], block)
+    for row in range(len(diagonal)):
+        diagonal[row] = block[row, row] if row < count else 1.0
+    return diagonal
 
 
 @jit
@@ -29,45 +87,18 @@ def _take_steps(
     block: np.ndarray, diagonal: np.ndarray, dual: Dual, rise: np.ndarray, fall: np.ndarray, goal: float, most: int
 ) -> int:
     """Move pairs until the gap is within `goal`, or `most` times. `rise` is `up`, and `fall` is −`down`."""
-    size, step = block.shape[1], lanes(block)
-    beta, lower, upper = dual.beta, dual.lower, dual.upper
-    flat = 1e-7 if block.itemsize == 4 else 1e-16  # curvature below this share of the diagonal is rounding
     i = j = 0
     change = 0.0
-    for steps in range(most):
-        best_rise = best_fall = splat(-BLOCKED, block)
-        for at in range(0, size, step):
-            shift = (load(block, i * size + at) - load(block, j * size + at)) * change
-            rises, falls = load(rise, at) - shift, load(fall, at) + shift
-            store(rise, at, rises)
-            store(fall, at, falls)
-            best_rise, best_fall = (maximum(tagged(rises, at), best_rise), maximum(tagged(falls, at), best_fall))
-        i, j = min(tag_of_largest(best_rise), len(beta) - 1), min(tag_of_largest(best_fall), len(beta) - 1)
-        gap = np.float64(rise[i]) + fall[j]
-        if not gap > goal:
+    for steps in range(most + 1):
+        i, j = shift_slopes(block, i, j, change, rise, fall, len(dual.beta))
+        if steps == most or not np.float64(rise[i]) + fall[j] > goal:
             return steps
-
-        least = flat * abs(diagonal[i]) + 1e-30
-        best_gain = splat(0.0, block)
-        for at in range(0, size, step):
-            slope = maximum(load(fall, at) + rise[i], 0.0) * (1.0 / gap)
-            curvature = maximum(load(diagonal, at) + diagonal[i] - load(block, i * size + at) * 2.0, least)
-            best_gain = maximum(tagged(slope * slope / curvature, at), best_gain)
-        partner = tag_of_largest(best_gain)
-        if rise[i] + fall[partner] > 0:
-            j = partner
-
-        ceiling, floor = stops(beta[i], lower[i], upper[i])[1], stops(beta[j], lower[j], upper[j])[0]
-        bend = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * block[i, j], least)
-        change = min((np.float64(rise[i]) + fall[j]) / bend, ceiling - beta[i], beta[j] - floor)
-        residual_i, residual_j = _residual(dual, i, rise, fall), _residual(dual, j, rise, fall)
-        beta[i], beta[j] = moved(beta[i], change, ceiling), moved(beta[j], -change, floor)
-        _set_slopes(dual, i, residual_i, rise, fall)
-        _set_slopes(dual, j, residual_j, rise, fall)
-    for row in range(size):
-        shift_one = (block[i, row] - block[j, row]) * change
-        rise[row], fall[row] = rise[row] - shift_one, fall[row] + shift_one
-    return most
+        j = best_partner(block, diagonal, i, rise[i], fall, j)
+        residual_i, residual_j = residual_of(dual, i, rise, fall), residual_of(dual, j, rise, fall)
+        change = move_pair(block, diagonal, dual, i, j, np.float64(rise[i]) + fall[j], np.inf)
+        set_slopes(dual, i, residual_i, rise, fall)
+        set_slopes(dual, j, residual_j, rise, fall)
+    return 0
 
 
 @jit
@@ -79,12 +110,12 @@ def solve_block(block: np.ndarray, dual: Dual, level: float, goal: float, most_s
     dual.residual is used as scratch.
     """
     count, size = len(dual.beta), block.shape[1]
-    diagonal, rise, fall = aligned(size, block), aligned(size, block), aligned(size, block)
+    diagonal = padded_diagonal(block, count)
+    rise, fall = aligned(size, block), aligned(size, block)
     for row in range(size):
-        diagonal[row] = block[row, row] if row < count else 1.0
         rise[row] = fall[row] = -BLOCKED
     for row in range(count):
-        _set_slopes(dual, row, dual.residual[row] - level, rise, fall)
+        set_slopes(dual, row, dual.residual[row] - level, rise, fall)
 
     steps, allowance = 0, 4 * count
     while True:
@@ -97,8 +128,8 @@ def solve_block(block: np.ndarray, dual: Dual, level: float, goal: float, most_s
         cost = newton_cost(dual) // size
         if cost <= steps:
             for row in range(count):
-                dual.residual[row] = _residual(dual, row, rise, fall)
-            newton(block, dual)
+                dual.residual[row] = residual_of(dual, row, rise, fall)
+            newton(block, dual, np.inf)
             for row in range(count):
-                _set_slopes(dual, row, dual.residual[row], rise, fall)
+                set_slopes(dual, row, dual.residual[row], rise, fall)
         allowance = max(count, cost)

@@ -72,6 +72,16 @@ def _bits(value: float) -> int:
     return np.float64(value).view(np.int64)  # type: ignore[return-value]
 
 
+@jit_inline
+def ordered_bits(value: float) -> int:
+    return _in_order(_bits(value))
+
+
+@jit_inline
+def float_of(ordered: int) -> float:
+    return np.int64(_in_order(ordered)).view(np.float64)
+
+
 @jit_brief_sums
 def intercept(top: float, bottom: float, free_sum: float, free: int) -> float:
     """The mean slope of the free rows, or with none the middle of what the others allow."""
@@ -85,15 +95,15 @@ def intercept(top: float, bottom: float, free_sum: float, free: int) -> float:
 @jit_brief_sums
 def extremes(dual: Dual) -> tuple[float, float, float, int]:
     """max(up), min(down), the intercept, and the number of free rows. The intercept is NaN after an overflow."""
-    top, bottom = _in_order(_bits(-np.inf)), _in_order(_bits(np.inf))
+    top, bottom = ordered_bits(-np.inf), ordered_bits(np.inf)
     free_sum, free, overflow = 0.0, 0, 0.0
     for row in range(np.uintp(len(dual.beta))):
         up, down = slopes(dual.beta[row], dual.residual[row], dual.lower[row], dual.upper[row], dual.epsilon)
-        top, bottom = max(top, _in_order(_bits(up))), min(bottom, _in_order(_bits(down)))
+        top, bottom = max(top, ordered_bits(up)), min(bottom, ordered_bits(down))
         free_sum += up if is_free(dual, row) else 0.0
         free += is_free(dual, row)
         overflow += dual.residual[row] * 0.0
-    high, low = np.int64(_in_order(top)).view(np.float64), np.int64(_in_order(bottom)).view(np.float64)
+    high, low = float_of(top), float_of(bottom)
     return high, low, intercept(high, low, free_sum, free) + overflow, free
 
 

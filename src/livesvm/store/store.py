@@ -7,9 +7,9 @@ from scipy import sparse
 
 from livesvm._growing import with_room
 from livesvm._undo import Undo
-from livesvm.kernels.rows import Matrix
-from livesvm.store.features import DenseFeatures, SparseFeatures, describe
+from livesvm.store.features import Features
 from livesvm.store.ids import Id, id_array
+from livesvm.store.layouts import features_from_state
 
 _SAVED = {
     "label": np.int64,
@@ -21,7 +21,15 @@ _SAVED = {
     "stand_in": np.bool_,  # made by merging rows
     "variance": np.float64,  # of the row's entries, or of all those that it stands in for
 }
-_DERIVED = {"weight": np.float64, "mean": np.float64, "norm": np.float64, "alive": np.bool_, "id": np.object_}
+_DERIVED = {
+    "weight": np.float64,
+    "mean": np.float64,
+    "norm": np.float64,
+    "alive": np.bool_,
+    "id": np.object_,
+    "fold": np.int8,  # of the cross-validation behind probabilities, or `NO_FOLD` until that is needed
+}
+NO_FOLD = -1
 _COLUMNS = _SAVED | _DERIVED
 
 
@@ -32,7 +40,7 @@ class MergedRowError(KeyError, ValueError):
 class Batch(NamedTuple):
     """Checked rows. `label` is a class's number, and zero where there are no classes."""
 
-    X: Matrix
+    X: Any
     label: np.ndarray
     target: np.ndarray
     weight: np.ndarray
@@ -59,9 +67,10 @@ class Store:
     mean: np.ndarray
     variance: np.ndarray
     norm: np.ndarray
+    fold: np.ndarray
 
-    def __init__(self, width: int, is_sparse: bool, has_ids: bool) -> None:
-        self.features = SparseFeatures(width) if is_sparse else DenseFeatures(width)
+    def __init__(self, features: Features, has_ids: bool) -> None:
+        self.features = features
         self.size = self.count = self.seen = 0  # slots in use, rows held, and rows that ever arrived
         self._arrival_of: dict[Id, int] | None = {} if has_ids else None
         self.merged_ids: set[Id] = set()  # given ids only
@@ -117,13 +126,12 @@ class Store:
         undo.attributes(self)
         count = len(batch.weight)
         start, stop = self.size, self.size + count
-        if stop > len(self.alive):
-            for name in _COLUMNS:
-                setattr(self, name, with_room(getattr(self, name), start, stop))
+        self._reserve(stop)
         self.features.append(start, batch.X, undo)
         slots, new = np.arange(start, stop), slice(start, stop)
         self.arrival[new], self.alive[new] = slots + (self.seen - start), True
         self.factor[new], self.waiting[new], self.stand_in[new] = 1.0, False, False
+        self.fold[new] = NO_FOLD
         if (arrival_of := self._arrival_of) is not None and (ids := batch.ids) is not None:
             self.id[new] = ids
             undo.call(lambda: [arrival_of.pop(each, None) for each in ids])
@@ -187,22 +195,22 @@ class Store:
         """For each slot, its row's place among the rows held."""
         return np.cumsum(self.alive[: self.size]) - 1
 
-    def compact(self, values: tuple[Matrix, np.ndarray] | None = None) -> "Store":
+    def compact(self, values: tuple[Features, np.ndarray] | None = None) -> "Store":
         """A successor with no gaps, in which each row's slot is its `numbering`. `values` replaces X and targets."""
         held = self.held()
         columns = {name: getattr(self, name)[held] for name in (*_SAVED, "id")}
         if values is not None:
             columns["target"] = values[1]
             del columns["variance"]
-        store = Store._filled(self.features.take(held) if values is None else values[0], columns, self.seen)
-        store._arrival_of, store.merged_ids = self._arrival_of, self.merged_ids
+        features = self.features.subset(held) if values is None else values[0]
+        store = Store._filled(features, columns, self.seen)
+        store._arrival_of = self._arrival_of
+        store.merged_ids = self.merged_ids
         return store
 
     def state(self) -> dict[str, Any]:
         held = self.held()
-        X = self.features.take(held)
-        if not isinstance(X, np.ndarray):
-            X = {"values": X.data, "columns": X.indices, "pointers": X.indptr, "width": X.shape[1]}
+        X = self.features.state(held)
         columns = {
             "label": self.label[held],
             "target": self.target[held],
@@ -219,45 +227,40 @@ class Store:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Store":
-        X = state["X"]
+        features, count = features_from_state(state["X"])
         saved = state["columns"]
-        if isinstance(X, dict):
-            shape = len(X["pointers"]) - 1, X["width"]
-            X = sparse.csr_matrix((X["values"], X["columns"], X["pointers"]), shape=shape, dtype=np.float64)
-            X.check_format()
-        if any(values.shape != X.shape[:1] for values in saved.values()):
+        if any(values.shape != (count,) for values in saved.values()):
             raise ValueError("the rows and their columns do not match")
-        store = cls(X.shape[1], sparse.issparse(X), has_ids="id" in saved)
-        slots = store.append(Batch(X, saved["label"], saved["target"], saved["given_weight"], None), Undo())
-        filled = slice(len(slots))
-        store.factor[filled] = saved["factor"]
-        store.weight[filled] *= saved["factor"]
-        store.arrival[filled] = saved["arrival"]
-        store.waiting[filled] = saved["waiting"]
-        store.stand_in[filled] = saved["stand_in"]
-        store.variance[filled] = saved["variance"]
-        if store.has_ids:
-            store.id[filled] = saved["id"]
+        store = cls._filled(features, saved, int(state["seen"]))
+        if "id" in saved:
             store._arrival_of = dict(zip(saved["id"], saved["arrival"].tolist(), strict=True))
-        store.seen = int(state["seen"])
         store.merged_ids = {*state["merged_ids"]}
         return store
 
     @classmethod
-    def _filled(cls, X: Matrix, columns: dict[str, np.ndarray], seen: int) -> "Store":
-        store = cls(X.shape[1], sparse.issparse(X), has_ids=False)
-        store.append(Batch(X, columns["label"], columns["target"], columns["given_weight"], None), Undo())
-        for name, values in columns.items():
-            getattr(store, name)[: store.size] = values
-        store.weight[: store.size] *= columns["factor"]
+    def _filled(cls, features: Features, columns: dict[str, np.ndarray], seen: int) -> "Store":
+        store = cls(features, has_ids=False)
+        count = len(columns["label"])
+        store._reserve(count)
+        store.size = store.count = count
         store.seen = seen
+        features.describe(np.arange(count), store.mean, store.variance, store.norm)
+        for name, values in columns.items():
+            getattr(store, name)[:count] = values
+        store.weight[:count] = columns["given_weight"] * columns["factor"]
+        store.alive[:count] = True
+        store.fold[:count] = NO_FOLD
         return store
+
+    def _reserve(self, needed: int) -> None:
+        if needed > len(self.alive):
+            for name in _COLUMNS:
+                setattr(self, name, with_room(getattr(self, name), self.size, needed))
 
     def _fill(self, where: np.ndarray | slice, slots: np.ndarray, batch: Batch) -> None:
         self.label[where], self.target[where], self.given_weight[where] = batch.label, batch.target, batch.weight
         self.weight[where] = batch.weight * self.factor[where]
-        if not describe(self.features.rows, slots, self.mean, self.variance, self.norm):
-            raise ValueError("X has values so large that their squares overflow. Scale the features.")
+        self.features.describe(slots, self.mean, self.variance, self.norm)
 
 
 def _merged(row_id: Id) -> MergedRowError:

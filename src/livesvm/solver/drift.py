@@ -1,0 +1,69 @@
+"""Following a gamma that moves a little with every row, as "scale" does.
+
+Working out the residuals again would cost rows × support vectors each time. Instead their derivative by ln(gamma) is
+kept, and they are moved along it. The error of that grows as the square of the distance, and when it could reach
+`SHARE` of tol they are renewed.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm._jit import jit_brief
+from livesvm.solver.dual import Dual, slopes
+
+SHARE = 1 / 16
+_CURVATURE = 4.0  # the second derivative is taken to be at most this many times the largest first one
+_LEAST_STEEPNESS = 1.0  # lest a first derivative be small by chance
+_USUAL_STEEPNESS = 4.0  # until it has been measured
+_STEPS_TO_REPAY = 3  # the derivative costs a renewal, so it must last some steps
+
+
+class Drift(NamedTuple):
+    """The range of gamma since the residuals were renewed, and the largest size that their derivative has had."""
+
+    least: float
+    most: float
+    steepness: float
+
+    @classmethod
+    def starting(cls, gamma: float, derivative: np.ndarray) -> "Drift":
+        return cls(gamma, gamma, _LEAST_STEEPNESS).including(gamma, derivative)
+
+    def including(self, gamma: float, derivative: np.ndarray) -> "Drift":
+        steepness = max(self.steepness, derivative.max(initial=0.0), -derivative.min(initial=0.0))
+        return Drift(min(self.least, gamma), max(self.most, gamma), steepness)
+
+    def is_accurate(self, tol: float) -> bool:
+        return self.least > 0 and log(self.most / self.least) <= _widest(self.steepness, tol)
+
+    def reach(self, tol: float) -> tuple[float, float]:
+        """The least and the largest gamma that it can go on to, each way at once."""
+        room = np.exp(max(_widest(self.steepness, tol) - log(self.most / self.least), 0.0) / 2)
+        return self.least / room, self.most * room
+
+
+def repays(old_gamma: float, new_gamma: float, steepness: float | None, tol: float) -> bool:
+    """Whether steps like this one are small enough to be worth a derivative."""
+    if not (old_gamma > 0 and new_gamma > 0):
+        return False
+    return _STEPS_TO_REPAY * abs(log(new_gamma / old_gamma)) <= _widest(steepness or _USUAL_STEEPNESS, tol)
+
+
+def _widest(steepness: float, tol: float) -> float:
+    return (2 * SHARE * tol / (_CURVATURE * steepness)) ** 0.5
+
+
+@jit_brief
+def harmless_steps(dual: Dual, derivative: np.ndarray, floor: float, ceiling: float) -> tuple[float, float]:
+    """The range of changes in ln(gamma) that keeps every `up` under `ceiling`, and every `down` over `floor`."""
+    least, most = -np.inf, np.inf
+    for row in range(len(derivative)):
+        up, down = slopes(dual.beta[row], dual.residual[row], dual.lower[row], dual.upper[row], dual.epsilon)
+        if derivative[row] != 0:
+            to_ceiling = (ceiling - up) / derivative[row]
+            to_floor = (floor - down) / derivative[row]
+            least = max(least, min(to_ceiling, to_floor))
+            most = min(most, max(to_ceiling, to_floor))
+    return least, most
