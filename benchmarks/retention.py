@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from itertools import product
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ POLICIES = (
     Hypersphere(),
 )
 ORDERS = {"shuffled": 0, "sorted": 1, "reversed": -1}
+BUDGET_SETS = ("letter", "pendigits", "cod_rna_scaled", "noaa_weather")
+BUDGET_ROWS = 4500
 
 
 class Split(NamedTuple):
@@ -36,17 +39,17 @@ class Split(NamedTuple):
     y_test: np.ndarray
 
 
-def split(name: str, seed: int, order: str) -> Split:
-    """30% held out; magic trains on 6,000 rows."""
+def split(name: str, seed: int, order: str, size: int | None = None) -> Split:
+    """30% held out. Trains on `size` rows: by default the rest, or 6,000 of magic."""
     X, y = shuffled(*read(name), seed)
     y, train = np.unique(y, return_inverse=True)[1], len(y) - int(0.3 * len(y))
-    size = 6000 if name == "magic" else train
+    size = min(size or (6000 if name == "magic" else train), train)
     X, arrival = standardised(X, size), np.argsort(ORDERS[order] * y[:size], kind="stable")
     return Split(X[arrival], y[arrival], X[train:], y[train:])
 
 
-def stream(policy: Any, data: Split, batches: int) -> IncrementalSVC:
-    model = IncrementalSVC(C=10, gamma="auto", retention=policy)
+def stream(policy: Any, data: Split, batches: int, C: float = 10, gamma: str = "auto") -> IncrementalSVC:
+    model = IncrementalSVC(C=C, gamma=gamma, retention=policy)
     for X, y in zip(np.array_split(data.X, batches), np.array_split(data.y, batches), strict=True):
         model.partial_fit(X, y)
     return model
@@ -85,6 +88,23 @@ def runs(name: str, order: str, batches: int, seed: int, with_peers: bool) -> It
         }
 
 
+def budget_losses(name: str, seed: int, C: float) -> Iterator[dict[str, Any]]:
+    """Points of accuracy that `Budget(800)` loses to the exact model. On these rows, "auto" is their whole "scale"."""
+    data = split(name, seed, "shuffled", BUDGET_ROWS)
+    exact = stream(None, data, 1, C).score(data.X_test, data.y_test)
+    for order in ORDERS:
+        data = split(name, seed, order, BUDGET_ROWS)
+        for batches, gamma in product((3, 10, 45), ("auto", "scale")):
+            accuracy = stream(Budget(800), data, batches, C, gamma).score(data.X_test, data.y_test)
+            yield {"data": name, "C": C, "order": order, "loss": 100 * (exact - accuracy)}
+
+
+def budget_table(names: list[str]) -> pd.DataFrame:
+    cases = product(names, range(3), (1, 10))
+    results = pd.DataFrame([run for case in cases for run in budget_losses(*case)])
+    return results.pivot_table("loss", ["C", "order"], "data", ["mean", "max"], sort=False).round(1)
+
+
 def plot(results: pd.DataFrame, path: str) -> None:
     from matplotlib.figure import Figure
 
@@ -106,7 +126,11 @@ def main() -> None:
     parser.add_argument("--orders", nargs="+", choices=ORDERS, default=list(ORDERS))
     parser.add_argument("--peers", action="store_true", help="also time the peers' refits, which takes minutes")
     parser.add_argument("--plot", metavar="PNG")
+    parser.add_argument("--budget", nargs="*", metavar="SET", help="only what Budget(800) loses on 4,500 rows")
     options = parser.parse_args()
+    if options.budget is not None:
+        print(budget_table(options.budget or list(BUDGET_SETS)).to_string())
+        return
     for policy in POLICIES:  # compile
         stream(policy, split("phoneme", 0, "sorted"), 10)
         stream(policy, split("phoneme", 0, "shuffled"), 10)

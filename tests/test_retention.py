@@ -7,8 +7,9 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
 
-from benchmarks.retention import split
+from benchmarks.retention import BUDGET_ROWS, BUDGET_SETS, split
 from benchmarks.retention import stream as stream_split
 from livesvm import ClusteredSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR, ModelFileError, load
 from livesvm.retention import (
@@ -213,3 +214,15 @@ def test_filters_on_magic_in_any_order(data, policy, order):
     model, full = stream_split(policy, rows, 10), stream_split(None, rows, 1)
     assert model.score(rows.X_test, rows.y_test) > full.score(rows.X_test, rows.y_test) - 0.01
     assert len(model.ids_) < 3400
+
+
+@pytest.mark.parametrize(("name", "C"), [*((name, 10) for name in BUDGET_SETS), ("noaa_weather", 100)])
+def test_a_budget_loses_under_four_points_on_rows_sorted_by_class(data, name, C):
+    rows = split(name, 0, "shuffled", BUDGET_ROWS)
+    exact = SVC(C=C).fit(rows.X, rows.y).score(rows.X_test, rows.y_test)
+    for order in ("sorted", "reversed"):
+        rows = split(name, 0, order, BUDGET_ROWS)
+        for batches, gamma in ((10, "auto"), (45, "scale")):
+            model = stream_split(Budget(800), rows, batches, C, gamma)
+            assert len(model.ids_) <= 800
+            assert model.score(rows.X_test, rows.y_test) > exact - 0.04, (order, batches, gamma)

@@ -11,8 +11,9 @@ from livesvm.retention.policy import Plan, Policy, View
 
 _MOST_ROWS_EACH = 25
 _NEAR = 0.1  # slack up to which a row counts as near the margin
-_FAR_DISCOUNT = 0.001
-_ONE_SIDED_DISCOUNT = 0.2
+_FAR_DISCOUNT = 0.001  # on the cost of merging the other rows
+_ONE_SIDED_DISCOUNT = 0.2  # the same, for a class that one other is advancing on
+_SLACK_RANGE = (-2.0, 1.0)  # the other class's margin, and one unit beyond a row's own
 
 
 class Budget(Policy):
@@ -21,6 +22,13 @@ class Budget(Policy):
     Ever heavier stand-ins would be fitted ever more closely, so after 25 × n rows all weights are scaled down
     together, to keep their total. A merged row cannot be corrected or forgotten.
 
+    Parameters
+    ----------
+    n : int
+        The most rows to hold, stand-ins included. It must be at least the number of classes.
+
+    Examples
+    --------
     >>> from livesvm import IncrementalSVC
     >>> IncrementalSVC(retention=Budget(3)).fit([[0], [0.1], [3], [5]], [0, 0, 0, 1]).weights_
     array([2., 1., 1.])
@@ -54,11 +62,25 @@ class Budget(Policy):
         # margin is, and rows far from it merge coarsely.
         is_near = view.slack[useful] < _NEAR
         discount = np.full(len(classes), _FAR_DISCOUNT)
-        if not margin_is_trustworthy(view):  # it is moving into the classes that have stopped arriving
-            discount[classes != view.class_ages.argmin()] = _ONE_SIDED_DISCOUNT
+        points = view.points(useful)
+        if not margin_is_trustworthy(view):
+            # It is moving into the classes that have stopped arriving, but in only one pair of each.
+            pairs_each = max(count - 1, 1)
+            discount[classes != view.class_ages.argmin()] = max(_ONE_SIDED_DISCOUNT / pairs_each, _FAR_DISCOUNT)
+            points = _with_slack(points, view.slack[useful])
         kinds = 3 * classes + is_near + (is_near & view.is_above[useful]) if 3 * count <= self.n else classes
         room = self.n // 100  # so that a stream of single rows does not merge at every step
         merge = np.full(len(view), -1)
         masses = view.bounds[useful] * np.where(is_near, 1.0, discount)
-        merge[useful] = ward_groups(view.points(useful), masses, kinds, self.n - room).member
+        merge[useful] = ward_groups(points, masses, kinds, self.n - room).member
         return Plan(discard=~useful, merge=merge)
+
+
+def _with_slack(points: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Add slack as a coordinate, one unit to the points' spread, so that rows merge along the margin, not across it.
+
+    A mean taken across it lies deeper in its class than the outer rows did. A class that has stopped arriving gets
+    no new rows to take their place, so it would lose that ground for good.
+    """
+    spread = np.sqrt(points.var(axis=0).sum())
+    return np.column_stack((points, spread * np.clip(slack, *_SLACK_RANGE)))
