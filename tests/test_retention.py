@@ -216,13 +216,32 @@ def test_filters_on_magic_in_any_order(data, policy, order):
     assert len(model.ids_) < 3400
 
 
-@pytest.mark.parametrize(("name", "C"), [*((name, 10) for name in BUDGET_SETS), ("noaa_weather", 100)])
-def test_a_budget_loses_under_four_points_on_rows_sorted_by_class(data, name, C):
+@pytest.mark.parametrize("name", BUDGET_SETS)
+def test_a_budget_loses_under_four_points_on_rows_sorted_by_class(data, name):
     rows = split(name, 0, "shuffled", BUDGET_ROWS)
-    exact = SVC(C=C).fit(rows.X, rows.y).score(rows.X_test, rows.y_test)
+    exact = SVC(C=10).fit(rows.X, rows.y).score(rows.X_test, rows.y_test)
     for order in ("sorted", "reversed"):
         rows = split(name, 0, order, BUDGET_ROWS)
         for batches, gamma in ((10, "auto"), (45, "scale")):
-            model = stream_split(Budget(800), rows, batches, C, gamma)
+            model = stream_split(Budget(800), rows, batches, gamma=gamma)
             assert len(model.ids_) <= 800
             assert model.score(rows.X_test, rows.y_test) > exact - 0.04, (order, batches, gamma)
+
+
+def test_a_class_that_has_stopped_arriving_keeps_its_ground(data):
+    rows = split("noaa_weather", 0, "sorted", BUDGET_ROWS)
+    exact = SVC(C=10).fit(rows.X, rows.y).score(rows.X_test, rows.y_test)
+    scores = [stream_split(Budget(800), rows, batches).score(rows.X_test, rows.y_test) for batches in (3, 10, 45)]
+    assert np.mean(scores) > exact - 0.015
+
+
+def test_among_many_sorted_classes_a_budget_merges_far_from_the_others():
+    X = [[0], [1], [10], [11.2], [-1], [-2]]
+    model = IncrementalSVC(C=0.01, retention=Budget(5)).fit(X, [0, 0, 0, 0, 1, 2])
+    assert_allclose(model.held_rows()[0].ravel(), [0, 1, 10.6, -1, -2])
+
+
+def test_a_budget_takes_sorted_classes_whose_rows_coincide():
+    model = IncrementalSVC(retention=Budget(9)).fit(np.ones((30, 2)), np.repeat([0, 1, 2], 10))
+    assert len(model.ids_) <= 9
+    assert_allclose(np.bincount(model.held_rows()[1], model.weights_), 10)

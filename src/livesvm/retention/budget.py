@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from livesvm._rules import Rule, at_least
+from livesvm.cluster.distances import nearest_centres
 from livesvm.cluster.ward import ward_groups
 from livesvm.retention.one_sided import margin_is_trustworthy
 from livesvm.retention.policy import Plan, Policy, View
@@ -14,6 +15,7 @@ _NEAR = 0.1  # slack up to which a row counts as near the margin
 _FAR_DISCOUNT = 0.001  # on the cost of merging the other rows
 _ONE_SIDED_DISCOUNT = 0.2  # the same, for a class that one other is advancing on
 _SLACK_RANGE = (-2.0, 1.0)  # the other class's margin, and one unit beyond a row's own
+_HALF_CLOSE = 0.5  # closeness is a half at this share of the median squared distance to another class
 
 
 class Budget(Policy):
@@ -63,15 +65,19 @@ class Budget(Policy):
         is_near = view.slack[useful] < _NEAR
         discount = np.full(len(classes), _FAR_DISCOUNT)
         points = view.points(useful)
+        masses = view.bounds[useful]
         if not margin_is_trustworthy(view):
             # It is moving into the classes that have stopped arriving, but in only one pair of each.
             pairs_each = max(count - 1, 1)
             discount[classes != view.class_ages.argmin()] = max(_ONE_SIDED_DISCOUNT / pairs_each, _FAR_DISCOUNT)
-            points = _with_slack(points, view.slack[useful])
+            if count > 2:
+                masses = masses * _closeness_to_other_classes(points, classes)
+            else:
+                points = _with_slack(points, view.slack[useful])
         kinds = 3 * classes + is_near + (is_near & view.is_above[useful]) if 3 * count <= self.n else classes
         room = self.n // 100  # so that a stream of single rows does not merge at every step
         merge = np.full(len(view), -1)
-        masses = view.bounds[useful] * np.where(is_near, 1.0, discount)
+        masses = masses * np.where(is_near, 1.0, discount)
         merge[useful] = ward_groups(points, masses, kinds, self.n - room).member
         return Plan(discard=~useful, merge=merge)
 
@@ -84,3 +90,16 @@ def _with_slack(points: np.ndarray, slack: np.ndarray) -> np.ndarray:
     """
     spread = np.sqrt(points.var(axis=0).sum())
     return np.column_stack((points, spread * np.clip(slack, *_SLACK_RANGE)))
+
+
+def _closeness_to_other_classes(points: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """From 1, for a row on top of one of another class, toward 0.
+
+    Among many classes most rows are near the margin of some pair, so slack no longer says which ones matter.
+    """
+    squared_distances = np.empty(len(points))
+    for number in np.unique(classes):
+        own = classes == number
+        squared_distances[own] = nearest_centres(points[own], points[~own])[1]
+    typical = np.median(squared_distances) or 1.0
+    return 1 / (1 + squared_distances / (_HALF_CLOSE * typical))
