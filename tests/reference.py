@@ -124,11 +124,13 @@ def kkt_gap(model, X, y=None, weights=None):
 
 
 def has_unique_intercepts(model, y, weights):
-    """True if every problem has a row that is clearly free."""
-    return all(
-        np.any(np.minimum(np.minimum(beta - lower, upper - beta), np.abs(beta)) > 1e-3 * (upper - lower) + 1e-12)
-        for _, beta, _, lower, upper, _, _ in problems(model, np.asarray(y), weights)
-    )
+    """True if every problem has a row that is clearly free. A ν machine needs one of each sign."""
+    needed = 2 if type(model).__name__.startswith("IncrementalNu") else 1
+    for _, beta, _, lower, upper, _, _ in problems(model, np.asarray(y), weights):
+        is_free = np.minimum(np.minimum(beta - lower, upper - beta), np.abs(beta)) > 1e-3 * (upper - lower) + 1e-12
+        if len(set(np.sign(beta[is_free]))) < needed:
+            return False
+    return True
 
 
 def scikit_learn_fit(model, X, y=None, weights=None):

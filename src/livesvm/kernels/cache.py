@@ -6,9 +6,9 @@ import numpy as np
 
 from livesvm._jit import jit
 from livesvm._threads import Workers
-from livesvm.kernels.functions import Form, apply_kernel
+from livesvm.kernels.functions import Form, apply_kernel, derivative
 from livesvm.kernels.panels import Sources
-from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes, load_long, splat, store
+from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes, load_long, store
 
 _READ_COST = 16  # of one cached entry, in multiply-adds
 _STREAMS = 4  # lines read side by side: memory serves several faster than one
@@ -82,14 +82,14 @@ class ColumnCache:
     def combine(
         self, lines: np.ndarray, coefs: np.ndarray, ratio: float, form: Form, out: np.ndarray, workers: Workers
     ) -> None:
-        """Add Σ coefs[j] × (the kernel function of `ratio` × lines[j]) to `out`."""
+        """Add Σ coefs[j] × (the kernel function of `ratio` × lines[j]) to out[0], and its derivative to any out[1]."""
         strip = LONG * VECTOR_BYTES // self.lines.itemsize
 
         def add(part: slice) -> None:
-            start = part.start * strip
-            _combine(self.lines, lines, coefs, ratio, form, start, out[start : part.stop * strip])
+            _combine(self.lines, lines, coefs, ratio, form, part.start * strip, min(part.stop * strip, size), out)
 
-        workers.split(add, -(-len(out) // strip), len(lines) * strip * _READ_COST)
+        size = out.shape[1]
+        workers.split(add, -(-size // strip), len(lines) * strip * _READ_COST)
 
     def read(self, positions: np.ndarray, among_new: np.ndarray, width: int, workers: Workers) -> np.ndarray:
         """The square block on `positions`, padded to `width`, given the block among those that have no line."""
@@ -104,19 +104,32 @@ class ColumnCache:
 
 @jit
 def _combine(
-    cache: np.ndarray, lines: np.ndarray, coefs: np.ndarray, ratio: float, form: Form, start: int, out: np.ndarray
+    cache: np.ndarray,
+    lines: np.ndarray,
+    coefs: np.ndarray,
+    ratio: float,
+    form: Form,
+    start: int,
+    stop: int,
+    out: np.ndarray,
 ) -> None:
     strip = LONG * lanes(cache)
-    sums = np.empty(strip, cache.dtype)
+    sums = np.zeros((2, strip), cache.dtype)
+    zero = load_long(sums, 0)
     for first in range(0, len(lines), _STREAMS):
-        for at in range(0, len(out), strip):
-            total = splat(0.0, load_long(sums, 0))
+        for at in range(start, stop, strip):
+            total = change = zero
             for term in range(first, min(first + _STREAMS, len(lines))):
-                inner = load_long(cache, lines[term] * cache.shape[1] + start + at) * ratio
-                total = total + apply_kernel(inner, form) * coefs[term]
+                inner = load_long(cache, lines[term] * cache.shape[1] + at) * ratio
+                entries = apply_kernel(inner, form)
+                total = total + entries * coefs[term]
+                if len(out) == 2:
+                    change = change + derivative(inner, entries, form) * coefs[term]
             store(sums, 0, total)
-            for lane in range(np.uintp(min(strip, len(out) - at))):
-                out[np.uintp(at) + lane] += sums[lane]
+            store(sums, strip, change)
+            for output in range(len(out)):
+                for lane in range(np.uintp(min(strip, stop - at))):
+                    out[output, np.uintp(at) + lane] += sums[output, lane]
 
 
 @jit

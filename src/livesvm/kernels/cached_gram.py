@@ -46,12 +46,12 @@ class CachedGram(Gram):
 
     def apply(self, targets: np.ndarray, sources: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
         sources = take(self._cache.position_of, sources)
-        total = np.zeros(len(self.slots))
+        totals = np.zeros((out.ndim, len(self.slots)))
         step = min(len(self._cache.lines), _MOST_LINES_AT_ONCE)
         for start in range(0, len(sources), step):
             lines = self._cache.fetch(sources[start : start + step], self._write)
-            self._cache.combine(lines, coefs[start : start + step], self._ratio, self._form, total, self.workers)
-        out += total[take(self._cache.position_of, targets)]
+            self._cache.combine(lines, coefs[start : start + step], self._ratio, self._form, totals, self.workers)
+        out += totals.take(take(self._cache.position_of, targets), axis=1).T.reshape(out.shape)
 
     def _stored_block(self, targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return self._stored.block(take(self._slots, targets), take(self._slots, sources), self.precision, self.workers)

@@ -6,11 +6,11 @@ import numpy as np
 
 from livesvm._jit import jit, jit_inline
 from livesvm._queue import Queue, claim
-from livesvm.kernels.functions import Form, apply_kernel
+from livesvm.kernels.functions import Form
 from livesvm.kernels.panels import Sources, offset, stage_row
 from livesvm.kernels.rows import Rows
-from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, joined, lanes, load, splat, store
-from livesvm.kernels.sink import Sink, Tile, pour, run_length
+from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, joined, lanes, load, splat
+from livesvm.kernels.sink import Sink, Tile, emit_tile, put_entries, run_length
 
 GRAIN = 64  # targets that a thread takes at a time
 _RUN_BYTES = 20_000  # a run of panels and its entries should stay in the nearest cache
@@ -42,12 +42,12 @@ def _inner(staged: np.ndarray, offsets: np.ndarray, target: int, sources: Source
 
 @jit
 def sweep_dense(targets: Rows, index: np.ndarray, sources: Sources, form: Form, sink: Sink, queue: Queue) -> None:
-    """Pour K(targets[index], sources) into `sink`, for the targets that this thread claims from `queue`."""
+    """Send K(targets[index], sources) to `sink`, for the targets that this thread claims from `queue`."""
     like, width, grain = sources.offsets, len(sources.centre), queue[0][1]
     step = lanes(like)
     n_panels, longest = len(sources.slots) // step, 1 + _RUN_BYTES // (VECTOR_BYTES * (width + LONG))
     staged, offsets = aligned((grain + 3) * width, like), aligned(grain + 3, like)
-    values = aligned(longest * LONG * step, like)
+    values = aligned(2 * longest * LONG * step, like)
     for _ in range(len(index) + 1):
         start = claim(queue, len(index))
         if start >= len(index):
@@ -61,7 +61,7 @@ def sweep_dense(targets: Rows, index: np.ndarray, sources: Sources, form: Form, 
             length = run_length(sink, first, min(first + longest, n_panels))
             for target in range(0, count, 4):
                 for panel in range(length):
-                    entries = apply_kernel(_inner(staged, offsets, target, sources, first + panel), form)
-                    store(values, panel * LONG * step, entries)
-                pour(values, 1, LONG, Tile(start + target, min(4, count - target), first, length), sink)
+                    inner = _inner(staged, offsets, target, sources, first + panel)
+                    put_entries(values, panel * LONG * step, inner, form)
+                emit_tile(values, 1, LONG, Tile(start + target, min(4, count - target), first, length), form, sink)
             first += length

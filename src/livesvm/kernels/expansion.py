@@ -39,8 +39,8 @@ class Expansion:
     def add_to(self, out: np.ndarray, rows: Any, index: np.ndarray, workers: Workers) -> None:
         raise NotImplementedError
 
-    def derivative(self) -> "Expansion":
-        """The same sums of ∂K/∂ln(gamma), for a kernel that has a gamma."""
+    def with_derivative(self) -> "Expansion":
+        """For one output, and a kernel that has a gamma: a twin whose second output is the derivative by ln(gamma)."""
         raise NotImplementedError
 
 
@@ -84,8 +84,9 @@ class PanelExpansion(Expansion):
             self._on_gpu = GpuSums(sources.rows, self._groups, sources.centre, self._form, dtype)
         self._on_gpu.add_to(out, rows, index)
 
-    def derivative(self) -> "PanelExpansion":
-        derivative = copy(self)
-        derivative._form = self._form._replace(is_derivative=True)
-        derivative._runs_on_gpu = False
-        return derivative
+    def with_derivative(self) -> "PanelExpansion":
+        twin = copy(self)
+        twin.outputs = 2
+        twin._form = self._form._replace(with_derivative=True)
+        twin._runs_on_gpu = False
+        return twin

@@ -55,9 +55,6 @@ class FeatureMatrix(KernelMatrix):
             return linear_expansion(self.rows, groups, outputs, self._kernel.zero_sum, passing)
         return PanelExpansion(self.form, self.rows, groups, outputs, precision, self.runs_on_gpu)
 
-    def derivative(self) -> "FeatureMatrix":
-        return self._with_form(self.form._replace(is_derivative=True))
-
     def uncentred(self) -> "FeatureMatrix":
         return self._with_form(self.form._replace(kind=IDENTITY)) if self.form.kind == LINEAR else self
 

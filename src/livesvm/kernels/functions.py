@@ -36,14 +36,14 @@ KINDS = {
 
 
 class Form(NamedTuple):
-    """A kernel as compiled code sees it. With `is_derivative`, it stands for ∂K/∂ln(gamma)."""
+    """A kernel as compiled code sees it. `with_derivative` asks for sums of ∂K/∂ln(gamma) too."""
 
     kind: int
     scale: float
     coef0: float
     degree: int
     is_radial: bool
-    is_derivative: bool
+    with_derivative: bool
 
 
 def _exp2_terms(degree: int) -> tuple[float, ...]:
@@ -93,42 +93,36 @@ def _power(base: Any, exponent: int) -> Any:
 
 
 @jit_inline
-def _rbf(inner: Any, form: Form) -> Any:
-    value = _exp2(inner)
-    return value * maximum(inner, _FARTHEST) * (1 / LOG2_E) if form.is_derivative else value
-
-
-@jit_inline
-def _matern(inner: Any, form: Form) -> Any:
-    """Of order 3/2: (1 + r)·exp(−r), with r² = 6 × gamma × the squared distance."""
-    squared = maximum(0.0 - maximum(inner, _FARTHEST), 0.0)
-    r = square_root(squared)
-    return _exp2(r * -LOG2_E) * (squared * -0.5 if form.is_derivative else r + 1.0)
-
-
-@jit_inline
-def _polynomial(inner: Any, form: Form) -> Any:
-    power = _power(inner + form.coef0, form.degree - form.is_derivative)
-    return power * inner * form.degree if form.is_derivative else power
-
-
-@jit_inline
-def _sigmoid(inner: Any, form: Form) -> Any:
-    value = _tanh(inner + form.coef0)
-    return inner * (1.0 - value * value) if form.is_derivative else value
+def _matern_distance(inner: Any) -> Any:
+    """The r of Matérn's kernel of order 3/2, (1 + r)·exp(−r). Its square is 6 × gamma × the squared distance."""
+    return square_root(maximum(0.0 - maximum(inner, _FARTHEST), 0.0))
 
 
 @jit_inline
 def apply_kernel(inner: Any, form: Form) -> Any:
     if form.kind == RBF:
-        return _rbf(inner, form)
+        return _exp2(inner)
     if form.kind == MATERN:
-        return _matern(inner, form)
+        r = _matern_distance(inner)
+        return (r + 1.0) * _exp2(r * -LOG2_E)
     if form.kind == POLY:
-        return _polynomial(inner, form)
+        return _power(inner + form.coef0, form.degree)
     if form.kind == SIGMOID:
-        return _sigmoid(inner, form)
+        return _tanh(inner + form.coef0)
     return inner
+
+
+@jit_inline
+def derivative(inner: Any, entry: Any, form: Form) -> Any:
+    """Of the `entry` that `apply_kernel` gave, by ln(gamma)."""
+    if form.kind == RBF:
+        return entry * maximum(inner, _FARTHEST) * (1 / LOG2_E)
+    if form.kind == MATERN:
+        r = _matern_distance(inner)
+        return entry * r * r / (r + 1.0) * -0.5
+    if form.kind == POLY:
+        return inner * form.degree * _power(inner + form.coef0, form.degree - 1)
+    return inner * (1.0 - entry * entry)
 
 
 @jit

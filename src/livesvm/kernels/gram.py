@@ -26,9 +26,11 @@ class Gram:
         return self.matrix.block(slots, slots, self.precision, self.workers)
 
     def apply(self, targets: np.ndarray, sources: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
-        """Add K[targets, sources] @ coefs to `out`."""
+        """Add K[targets, sources] @ coefs to `out`. If that has two columns, the second gets its derivative."""
         expansion = self.matrix.sum_of_columns(take(self.slots, sources), coefs, self.precision, len(targets))
-        expansion.add_to(out.reshape(-1, 1), self.matrix.rows, take(self.slots, targets), self.workers)
+        if out.ndim == 2:
+            expansion = expansion.with_derivative()
+        expansion.add_to(out.reshape(-1, expansion.outputs), self.matrix.rows, take(self.slots, targets), self.workers)
 
     @property
     def least_nested(self) -> int:

@@ -17,7 +17,7 @@ class KernelMatrix:
 
     rows: Any  # for its own expansions to read
     entry_cost: float  # roughly, in multiply-adds; 0 if nothing is gained by caching entries
-    gamma = 0.0  # where there is one, a solution can follow small changes in it by `derivative`
+    gamma = 0.0  # where there is one, a solution can follow small changes in it by `Expansion.with_derivative`
     magnitude = 1.0  # how many units of rounding an entry may be off by
     allows_single = False  # whether the error of float32 entries is known
 
@@ -32,10 +32,6 @@ class KernelMatrix:
         """`passing` is how many rows it will be evaluated on, if it is then thrown away."""
         raise NotImplementedError
 
-    def derivative(self) -> "KernelMatrix":
-        """∂K/∂ln(gamma)."""
-        raise NotImplementedError
-
     def uncentred(self) -> "KernelMatrix":
         """A matrix whose blocks hold the kernel's own values. Others may be right only for sums with Σβ = 0."""
         return self
@@ -47,7 +43,3 @@ class KernelMatrix:
     def sum_of_columns(self, slots: np.ndarray, coefs: np.ndarray, precision: Precision, passing: int = 0) -> Expansion:
         """An expansion with one output."""
         return self.expansion([Group(slots, coefs[None], _ONE_OUTPUT)], 1, precision, passing)
-
-    def outputs(self, expansion: Expansion, slots: np.ndarray, workers: Workers) -> np.ndarray:
-        """The values, at these rows, of an expansion with one output."""
-        return expansion.at(self.rows, slots, workers)[:, 0]

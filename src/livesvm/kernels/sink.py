@@ -4,18 +4,20 @@ Entries arrive for four targets and a run of panels, while they are in the neare
 for the run's panel p is at values[(t × across + p × along) × lanes].
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from livesvm._jit import jit_inline
+from livesvm.kernels.functions import Form, apply_kernel, derivative
 from livesvm.kernels.simd import lanes, load, splat, store, total
 
 
 class Sink(NamedTuple):
     """With no `coefs`, target i's entries go to block[lines[i]], or with no `lines` to block[i].
 
-    Otherwise the entries of panel p, times coefs[t], add to sums[i, outputs[groups[p], t]].
+    Otherwise the entries of panel p, times coefs[t], add to sums[i, outputs[groups[p], t]], and any derivatives
+    to the next column.
     """
 
     block: np.ndarray
@@ -45,10 +47,19 @@ def run_length(sink: Sink, first: int, stop: int) -> int:
 
 
 @jit_inline
-def pour(values: np.ndarray, across: int, along: int, tile: Tile, sink: Sink) -> None:
-    step, coefs = lanes(values), sink.coefs
+def put_entries(values: np.ndarray, at: int, inner: Any, form: Form) -> None:
+    """Derivatives, if they are wanted, go to the same place in the second half of `values`."""
+    entries = apply_kernel(inner, form)
+    store(values, at, entries)
+    if form.with_derivative:
+        store(values, len(values) // 2 + at, derivative(inner, entries, form))
+
+
+@jit_inline
+def emit_tile(values: np.ndarray, across: int, along: int, tile: Tile, form: Form, sink: Sink) -> None:
+    step = lanes(values)
     across, along, first = across * step, along * step, tile.panel * step
-    for target in range(0 if len(coefs) else tile.targets):
+    for target in range(0 if len(sink.coefs) else tile.targets):
         line = sink.lines[np.uintp(tile.target + target)] if len(sink.lines) else tile.target + target
         for panel in range(tile.panels):
             store(
@@ -56,13 +67,21 @@ def pour(values: np.ndarray, across: int, along: int, tile: Tile, sink: Sink) ->
                 line * sink.block.shape[1] + first + panel * step,
                 load(values, target * across + panel * along),
             )
+    for half in range(1 + form.with_derivative):
+        _add_to_sums(values[half * (len(values) // 2) :], across, along, tile, sink, half)
+
+
+@jit_inline
+def _add_to_sums(values: np.ndarray, across: int, along: int, tile: Tile, sink: Sink, shift: int) -> None:
+    step, coefs = lanes(values), sink.coefs
+    first = tile.panel * step
     for term in range(len(coefs)):
         a = b = c = d = splat(0.0, values)
         for panel in range(tile.panels):
             weights, at = load(coefs, term * coefs.shape[1] + first + panel * step), panel * along
             a, b = a + load(values, at) * weights, b + load(values, at + across) * weights
             c, d = c + load(values, at + 2 * across) * weights, d + load(values, at + 3 * across) * weights
-        output = np.uintp(sink.outputs[np.uintp(sink.groups[np.uintp(tile.panel)]), term])
+        output = np.uintp(sink.outputs[np.uintp(sink.groups[np.uintp(tile.panel)]), term] + shift)
         totals = total(a), total(b), total(c), total(d)
         for target in range(4):
             if target < tile.targets:

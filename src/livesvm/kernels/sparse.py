@@ -11,11 +11,11 @@ import numpy as np
 
 from livesvm._jit import jit, jit_inline
 from livesvm._queue import Queue, claim
-from livesvm.kernels.functions import Form, apply_kernel
+from livesvm.kernels.functions import Form
 from livesvm.kernels.panels import Sources, offset, stage_row
 from livesvm.kernels.rows import Rows
-from livesvm.kernels.simd import LONG, aligned, lanes, load_long, store
-from livesvm.kernels.sink import Sink, Tile, pour, run_length
+from livesvm.kernels.simd import LONG, aligned, lanes, load_long
+from livesvm.kernels.sink import Sink, Tile, emit_tile, put_entries, run_length
 
 GRAIN = 2048  # large, because each thread's share of the targets spreads the sources again
 FEW = 8  # for up to this many targets, it is cheaper to spread them instead
@@ -84,7 +84,7 @@ def sweep_sparse(
     """As `sweep_dense`. The sources are spread a long vector at a time."""
     like, grain = sources.offsets, queue[0][1]
     step = lanes(like)
-    n_panels, offsets, values = len(sources.slots) // step, np.empty(grain), np.zeros(4 * LONG * step, like.dtype)
+    n_panels, offsets, values = len(sources.slots) // step, np.empty(grain), np.zeros(2 * 4 * LONG * step, like.dtype)
     for _ in range(len(index) + 1):
         start = claim(queue, len(index))
         if start >= len(index):
@@ -103,9 +103,9 @@ def sweep_sparse(
                 else:
                     inner = load_long(sources.offsets, first * step) + offsets[target]
                     inner = _products(targets, row, form.scale, line_of, table, inner)
-                store(values, target % 4 * LONG * step, apply_kernel(inner, form))
+                put_entries(values, target % 4 * LONG * step, inner, form)
                 if target % 4 == 3 or target == len(part) - 1:
-                    pour(values, LONG, 1, Tile(start + target // 4 * 4, target % 4 + 1, first, length), sink)
+                    emit_tile(values, LONG, 1, Tile(start + target // 4 * 4, target % 4 + 1, first, length), form, sink)
             for column in columns:
                 line_of[column] = 0
             first += length
@@ -118,7 +118,7 @@ def sweep_few(
     """The same with each target spread in turn. It has no way for `sources.by_distance`."""
     rows, like = sources.rows, sources.offsets
     step = lanes(like)
-    n_panels, values = len(sources.slots) // step, np.zeros(LONG * step, like.dtype)
+    n_panels, values = len(sources.slots) // step, np.zeros(2 * LONG * step, like.dtype)
     for _ in range(len(index) + 1):
         target = claim(queue, len(index))
         if target >= len(index):
@@ -134,8 +134,8 @@ def sweep_few(
                 for entry in range(start, stop):
                     inner += rows.values[entry] * table[np.uint32(line_of[np.uint32(rows.columns[entry])])]
                 values[lane] = inner
-            store(values, 0, apply_kernel(load_long(values, 0), form))
-            pour(values, 0, 1, Tile(target, 1, first, length), sink)
+            put_entries(values, 0, load_long(values, 0), form)
+            emit_tile(values, 0, 1, Tile(target, 1, first, length), form, sink)
             values[:] = 0
             first += length
         for column in columns:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from livesvm._threads import Workers
 from livesvm._undo import Undo
-from livesvm.kernels.expansion import Expansion
+from livesvm.kernels.expansion import Expansion, Group
 from livesvm.kernels.kernel import CALLABLE, Kernel
+from livesvm.kernels.precision import Precision
 from livesvm.machine.calibration import FOLDS, Calibration
 from livesvm.machine.call import Call
 from livesvm.machine.changes import Changes, RowSource, bring_up_to_date, gather
@@ -27,6 +28,16 @@ _WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
 _NONE = np.empty(0, np.int64)
 
 
+class JointExpansion(NamedTuple):
+    """All the problems' expansions as one, kept between calls with what it was made from."""
+
+    supports: list[Any]  # it stands while the problems have these very objects
+    groups: list[Group]
+    precision: Precision
+    gamma: float
+    expansion: Expansion
+
+
 class Machine:
     """The methods that change rows leave the problems unsolved. `settle` then brings each to its optimum."""
 
@@ -42,7 +53,7 @@ class Machine:
         self.policy: str | None = None  # the name of the retention policy, and what it asked to remember
         self.memory: dict[str, Any] = {}
         self.pending = _NONE  # slots that will join their problems at the next `settle`
-        self.joint_expansion: tuple[list[Any], Expansion] | None = None  # and the very objects that it was made from
+        self.joint_expansion: JointExpansion | None = None
         self._departed: frozenset[int] = frozenset()  # classes that have lost rows since the last `settle`
         self._must_recount = self._must_rebound = self._must_restart = False
 

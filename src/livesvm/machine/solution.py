@@ -12,7 +12,7 @@ from livesvm._threads import Workers
 from livesvm.kernels.expansion import Expansion, Group
 from livesvm.kernels.precision import DOUBLE, SINGLE
 from livesvm.kernels.rows import all_finite
-from livesvm.machine.machine import LEAN, Machine
+from livesvm.machine.machine import LEAN, JointExpansion, Machine
 
 _CHUNK = 2**22  # numbers held at once while predicting
 
@@ -84,13 +84,18 @@ class Solution:
         context = machine.context(Workers(1))
         if len(self._problems) == 1:
             return self._problems[0].residuals.expansion(context)
-        origins = [machine.kernel, *(problem.support() for problem in self._problems)]
+        supports = [problem.support() for problem in self._problems]
         joint = machine.joint_expansion
-        if joint is None or len(joint[0]) != len(origins) or not all(map(is_, joint[0], origins)):
+        if joint is None or len(joint.supports) != len(supports) or not all(map(is_, joint.supports, supports)):
             is_single = all(problem.residuals.sum_precision(context) is SINGLE for problem in self._problems)
-            expansion = context.matrix.expansion(self.groups, len(self._problems), SINGLE if is_single else DOUBLE)
-            joint = machine.joint_expansion = origins, expansion
-        return joint[1]
+            groups, precision = self.groups, SINGLE if is_single else DOUBLE
+        elif joint.gamma != context.matrix.gamma:
+            groups, precision = joint.groups, joint.precision
+        else:
+            return joint.expansion
+        expansion = context.matrix.expansion(groups, len(supports), precision)
+        machine.joint_expansion = JointExpansion(supports, groups, precision, context.matrix.gamma, expansion)
+        return expansion
 
     def decisions(self, X: Any, workers: Workers) -> Iterator[np.ndarray]:
         """Each problem's decision values, a chunk of rows at a time."""

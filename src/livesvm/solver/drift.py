@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm._jit import jit_brief
-from livesvm.solver.dual import Dual, slopes
+from livesvm.kernels.gram import Gram
+from livesvm.solver.dual import SNAP, Dual, slopes
 
 SHARE = 1 / 16
 _CURVATURE = 4.0  # the second derivative is taken to be at most this many times the largest first one
@@ -42,6 +43,41 @@ class Drift(NamedTuple):
         """The least and the largest gamma that it can go on to, each way at once."""
         room = np.exp(max(_widest(self.steepness, tol) - log(self.most / self.least), 0.0) / 2)
         return self.least / room, self.most * room
+
+
+class TrackingGram(Gram):
+    """Corrects the derivative in the same pass as the residuals, whenever that pass takes in every row."""
+
+    def __init__(self, gram: Gram, beta: np.ndarray, derivative: np.ndarray) -> None:
+        super().__init__(gram.matrix, gram.slots, gram.precision, gram.workers)
+        self.working_set = gram.working_set
+        self._gram = gram
+        self._beta = beta
+        self._derivative = derivative
+        self._counted = beta.copy()  # the β that the derivative is for
+        self._largest_move = 0.0
+
+    def block(self, positions: np.ndarray) -> np.ndarray:
+        return self._gram.block(positions)
+
+    def apply(self, targets: np.ndarray, sources: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None:
+        if len(targets) < len(self.slots):
+            return self._gram.apply(targets, sources, coefs, out)
+        out += self._count(targets, sources, coefs)
+
+    def finish(self) -> None:
+        """Catch up with the moves that were applied to some rows at a time."""
+        moved = (self._counted != self._beta).nonzero()[0]
+        missed = self._counted[moved] - self._beta[moved]
+        if np.abs(missed).max(initial=0.0) > SNAP * self._largest_move:  # else it is only rounding
+            self._count(np.arange(len(self.slots)), moved, missed)
+
+    def _count(self, targets: np.ndarray, sources: np.ndarray, coefs: np.ndarray) -> np.ndarray:
+        self._gram.apply(targets, sources, coefs, sums := np.zeros((len(targets), 2)))
+        self._derivative += sums[:, 1]
+        self._counted[sources] -= coefs
+        self._largest_move = max(self._largest_move, np.abs(coefs).max(initial=0.0))
+        return sums[:, 0]
 
 
 def repays(old_gamma: float, new_gamma: float, steepness: float | None, tol: float) -> bool:

@@ -82,7 +82,7 @@ class Problem:
         self, slots: np.ndarray, targets: np.ndarray, lower: np.ndarray, upper: np.ndarray, context: SolveContext
     ) -> None:
         """New rows start at β = 0."""
-        context = self._begin(context)
+        context = self._begin(context, follows_gamma=not self.residuals.can_add_rows())
         start = self.size
         self.variables.append(slots, targets, lower, upper, context.undo)
         self.residuals.work_out_last(len(slots), context)
@@ -302,8 +302,7 @@ class Problem:
 
     def _descend(self, context: SolveContext, precision: Precision, start: np.ndarray | None = None) -> None:
         residuals = self.residuals
-        before = residuals.begin_move(context.undo)
-        gram = residuals.gram(context, precision)
+        gram = residuals.begin_move(context, precision)
         norm = self._norm(self.variables.beta if start is None else start)
         descent = Descent(gram, context.most_steps - self.steps, context.report, norm)
         is_moving = residuals.drift is not None or self.constraints.has_margin
@@ -311,6 +310,4 @@ class Problem:
         descent.run(self._dual(), goal, _AIM_WHILE_MOVING if is_moving else _AIM, start)
         self.steps += descent.steps
         self._survey()
-        residuals.end_move(before, descent.l1_change, context, DOUBLE if gram.is_on_gpu else precision, self.intercept)
-        if gram.is_on_gpu:
-            residuals.rounding = residuals.rounding.unaudited(self.variables.beta, context.tol)
+        residuals.end_move(gram, descent.l1_change, context, self.intercept)

@@ -9,10 +9,9 @@ from livesvm.kernels.backend import fastest_gram
 from livesvm.kernels.cache import ColumnCache
 from livesvm.kernels.expansion import Expansion
 from livesvm.kernels.gram import Gram
-from livesvm.kernels.matrix import KernelMatrix
 from livesvm.kernels.precision import DOUBLE, SINGLE, Precision
 from livesvm.solver.context import SolveContext
-from livesvm.solver.drift import SHARE, Drift, repays
+from livesvm.solver.drift import SHARE, Drift, TrackingGram, repays
 from livesvm.solver.rounding import Rounding
 from livesvm.solver.variables import Variables
 
@@ -27,15 +26,14 @@ class Residuals:
         self.rounding = Rounding()
         self.gamma = gamma  # that the residuals are for
         self.drift: Drift | None = None  # while `Variables.derivative` is true
-        self._is_in_stream = False  # gamma's last step was small, so more such may follow
         self._variables = variables
         self._cache: ColumnCache | None = None
         self._support: tuple[np.ndarray, np.ndarray] | None = None
         self._expansion: tuple[float, Expansion] | None = None  # and its gamma
 
     def begin(self, undo: Undo) -> None:
-        if self._cache is not None or self.drift is not None:
-            undo.call(self._drop_what_is_changed_in_place)
+        if self._cache is not None:
+            undo.call(lambda: setattr(self, "_cache", None))
         undo.attributes(self)
 
     def support(self) -> tuple[np.ndarray, np.ndarray]:
@@ -60,12 +58,6 @@ class Residuals:
         """What is needed to evaluate the whole of Kβ, as a prediction does."""
         return DOUBLE if self.rounding.needs_double_sums else self.move_precision(context)
 
-    def gram(self, context: SolveContext, precision: Precision, matrix: KernelMatrix | None = None) -> Gram:
-        variables = self._variables
-        plain = Gram(matrix or context.matrix, variables.slots, precision, context.workers)
-        gram, self._cache = fastest_gram(plain, variables.capacity, context.cache_bytes, self._cache)
-        return gram
-
     def follow_gamma(self, context: SolveContext) -> None:
         """Make them true for the context's gamma."""
         variables = self._variables
@@ -76,18 +68,12 @@ class Residuals:
             return
         drift = self.drift and self.drift.including(new, variables.derivative)
         if drift and drift.is_accurate(context.tol):
-            variables.record_solution(context.undo)
+            variables.record_solution(context.undo, self.drift is not None)
             variables.residual[:] += log(new / old) * variables.derivative
             self.drift = drift
             return
-        self.renew(context, self.sum_precision(context))
-        was_in_stream = self._is_in_stream
-        self._is_in_stream = repays(old, new, drift.steepness if drift else None, context.tol)
-        if was_in_stream and self._is_in_stream and not context.workers.has_gpu:
-            derivative = self.expansion(context).derivative()
-            variables.derivative[:] = -context.matrix.outputs(derivative, variables.slots, context.workers)
-            self.drift = Drift.starting(new, variables.derivative)
-            self.rounding = self.rounding._replace(error=SHARE * context.tol)
+        is_small_step = repays(old, new, drift.steepness if drift else None, context.tol)
+        self.renew(context, self.sum_precision(context), is_small_step and not context.workers.has_gpu)
 
     def at_gamma(self, gamma: float) -> np.ndarray:
         """A copy, for a gamma that they can follow without renewal."""
@@ -100,7 +86,6 @@ class Residuals:
         self._variables.residual[:] = self.at_gamma(gamma)
         self.gamma = gamma
         self.drift = None
-        self._is_in_stream = False
 
     def work_out_last(self, count: int, context: SolveContext) -> None:
         """For rows just appended."""
@@ -109,11 +94,17 @@ class Residuals:
             self._cache = None
         if count == variables.size:
             return
-        slots = variables.slots[-count:]
-        expansion = self.expansion(context)
-        variables.residual[-count:] -= context.matrix.outputs(expansion, slots, context.workers)
+        expansion = self._expansion[1] if self._expansion and self.can_add_rows() else self.expansion(context)
         if self.drift is not None:
-            variables.derivative[-count:] -= context.matrix.outputs(expansion.derivative(), slots, context.workers)
+            expansion = expansion.with_derivative()
+        outputs = expansion.at(context.matrix.rows, variables.slots[-count:], context.workers)
+        variables.residual[-count:] -= outputs[:, 0]
+        if self.drift is not None:
+            variables.derivative[-count:] -= outputs[:, 1]
+
+    def can_add_rows(self) -> bool:
+        """Whether that needs no `follow_gamma` first, as after a prediction. Following afterwards saves a packing."""
+        return self._expansion is not None and self._expansion[0] == self.gamma
 
     def remove(self, gone: np.ndarray, undo: Undo) -> None:
         """Take out rows with β = 0."""
@@ -128,7 +119,7 @@ class Residuals:
     def rescale(self, factor: float, undo: Undo) -> None:
         """Multiply β by `factor`, which needs no kernel entries."""
         variables = self._variables
-        variables.record_solution(undo)
+        variables.record_solution(undo, self.drift is not None)
         self.forget_support()
         variables.beta[:] *= factor
         variables.residual[:] = variables.targets + factor * (variables.residual - variables.targets)
@@ -139,29 +130,32 @@ class Residuals:
 
     def move(self, beta: np.ndarray, context: SolveContext, intercept: float) -> None:
         variables = self._variables
-        before = self.begin_move(context.undo)
         moved = (beta != variables.beta).nonzero()[0]
         if len(moved):
             change = beta[moved] - variables.beta[moved]
-            precision = self.move_precision(context)
-            self.gram(context, precision).apply(np.arange(variables.size), moved, -change, variables.residual)
+            gram = self.begin_move(context, self.move_precision(context))
+            gram.apply(np.arange(variables.size), moved, -change, variables.residual)
             variables.beta[:] = beta
-            self.end_move(before, np.abs(change).sum(), context, precision, intercept)
+            self.end_move(gram, np.abs(change).sum(), context, intercept)
 
-    def begin_move(self, undo: Undo) -> np.ndarray | None:
-        """For a caller that will change β and correct the residuals itself. Pass the result to `end_move`."""
-        self._variables.record_solution(undo)
-        self.forget_support()
-        return None if self.drift is None else self._variables.beta.copy()
-
-    def end_move(
-        self, before: np.ndarray | None, l1_change: float, context: SolveContext, precision: Precision, intercept: float
-    ) -> None:
+    def begin_move(self, context: SolveContext, precision: Precision) -> Gram:
+        """The caller changes β, corrects the residuals with the matrix returned, and passes that to `end_move`."""
         variables = self._variables
+        variables.record_solution(context.undo, self.drift is not None)
+        self.forget_support()
+        gram = Gram(context.matrix, variables.slots, precision, context.workers)
+        gram, self._cache = fastest_gram(gram, variables.capacity, context.cache_bytes, self._cache)
+        if gram.is_on_gpu:
+            self.drift = None
+        return gram if self.drift is None else TrackingGram(gram, variables.beta, variables.derivative)
+
+    def end_move(self, gram: Gram, l1_change: float, context: SolveContext, intercept: float) -> None:
+        precision = DOUBLE if gram.is_on_gpu else gram.precision
         self.rounding = self.rounding.after(l1_change, context.matrix.magnitude, precision, intercept)
-        if before is not None and len(moved := (variables.beta != before).nonzero()[0]):
-            gram = self.gram(context, precision, context.matrix.derivative())
-            gram.apply(np.arange(variables.size), moved, before[moved] - variables.beta[moved], variables.derivative)
+        if gram.is_on_gpu:
+            self.rounding = self.rounding.unaudited(self._variables.beta, context.tol)
+        if isinstance(gram, TrackingGram):
+            gram.finish()
 
     def forget_support(self) -> None:
         self._support = self._expansion = None
@@ -174,12 +168,16 @@ class Residuals:
         self.forget_support()
         self.renew(context, self.move_precision(context))
 
-    def renew(self, context: SolveContext, precision: Precision) -> None:
+    def renew(self, context: SolveContext, precision: Precision, with_derivative: bool = False) -> None:
         variables = self._variables
-        variables.record_solution(context.undo)
-        variables.residual[:] = variables.targets - self._outputs(variables.slots, context, precision)
+        variables.record_solution(context.undo, with_derivative)
+        outputs = self._outputs(variables.slots, context, precision, with_derivative)
+        variables.residual[:] = variables.targets - outputs[:, 0]
         self.drift = None
-        self.rounding = self.rounding._replace(doubt=0.0, error=0.0)
+        if with_derivative:
+            variables.derivative[:] = -outputs[:, 1]
+            self.drift = Drift.starting(self.gamma, variables.derivative)
+        self.rounding = self.rounding._replace(doubt=0.0, error=SHARE * context.tol * with_derivative)
         if precision is SINGLE:
             self.rounding = self.rounding.after(np.abs(variables.beta).sum(), context.matrix.magnitude, precision, 0.0)
 
@@ -188,21 +186,21 @@ class Residuals:
         variables = self._variables
         spread = np.arange(0, variables.size, 1 + variables.size // _AUDITED_SPREAD)
         sample = np.concatenate((spread, context.matrix.least_accurate(variables.slots, _AUDITED_HARDEST)))
-        exact = self._outputs(variables.slots[sample], context, DOUBLE)
+        exact = self._outputs(variables.slots[sample], context, DOUBLE)[:, 0]
         error = float(np.abs(variables.targets[sample] - exact - variables.residual[sample]).max())
         if error <= context.tol / 4:
             self.rounding = self.rounding._replace(doubt=error, error=max(self.rounding.error, error))
             return True
-        rough = self._outputs(variables.slots[sample], context, self.move_precision(context))
+        rough = self._outputs(variables.slots[sample], context, self.move_precision(context))[:, 0]
         self.rounding = self.rounding._replace(needs_double_sums=bool(np.abs(rough - exact).max() > context.tol / 8))
         self.forget_support()
-        self.renew(context, DOUBLE)
+        self.renew(context, DOUBLE, with_derivative=self.drift is not None)
         return False
 
-    def _outputs(self, slots: np.ndarray, context: SolveContext, precision: Precision) -> np.ndarray:
+    def _outputs(
+        self, slots: np.ndarray, context: SolveContext, precision: Precision, with_derivative: bool = False
+    ) -> np.ndarray:
         expansion = context.matrix.sum_of_columns(*self.support(), precision, len(slots))
-        return context.matrix.outputs(expansion, slots, context.workers)
-
-    def _drop_what_is_changed_in_place(self) -> None:
-        self._cache = None
-        self.drift = None
+        if with_derivative:
+            expansion = expansion.with_derivative()
+        return expansion.at(context.matrix.rows, slots, context.workers)

@@ -6,8 +6,8 @@ from livesvm._growing import room_for
 from livesvm._undo import Undo
 from livesvm.solver.dual import Dual
 
-_BETA, _RESIDUAL, _LOWER, _UPPER, _TARGET, _DERIVATIVE = range(6)
-_SAVED_LINES = _DERIVATIVE
+_LINES = 6
+_DERIVATIVE, _BETA, _RESIDUAL, _LOWER, _UPPER, _TARGET = range(_LINES)
 
 
 class Variables:
@@ -92,9 +92,9 @@ class Variables:
         undo.items(self._table, _TARGET)
         self.targets[:] = targets
 
-    def record_solution(self, undo: Undo) -> None:
+    def record_solution(self, undo: Undo, with_derivative: bool) -> None:
         """Call before changing β or the residuals."""
-        undo.items(self._table, slice(_BETA, _RESIDUAL + 1))
+        undo.items(self._table, slice(_DERIVATIVE if with_derivative else _BETA, _RESIDUAL + 1))
 
     def renumber(self, new_slot_of: np.ndarray, undo: Undo) -> None:
         undo.items(self.slots, slice(None))
@@ -102,19 +102,19 @@ class Variables:
 
     def table(self) -> np.ndarray:
         """A line each for β, residuals, lower bounds, upper bounds and targets."""
-        return self._table[:_SAVED_LINES]
+        return self._table[_BETA:]
 
     @classmethod
     def from_table(cls, slots: np.ndarray, table: np.ndarray) -> "Variables":
         variables = cls()
         variables._allocate(len(slots), room_for(0, len(slots)))
         variables.slots[:] = slots
-        variables._table[:_SAVED_LINES] = table.reshape(_SAVED_LINES, len(slots))
+        variables._table[_BETA:] = table.reshape(_LINES - _BETA, len(slots))
         return variables
 
     def _allocate(self, size: int, capacity: int) -> None:
         self._all_slots = np.empty(capacity, np.int64)
-        self._whole_table = np.empty((_DERIVATIVE + 1, capacity))
+        self._whole_table = np.empty((_LINES, capacity))
         self._use(0, size)
 
     def _use(self, first: int, size: int) -> None:
