@@ -14,7 +14,13 @@ except ImportError:
     sklearnex = None
     warnings.warn("scikit-learn-intelex is missing, so the ratios are against scikit-learn alone", stacklevel=1)
 
-_CLASSES = {"classification": "SVC", "regression": "SVR", "one-class": "OneClassSVM"}
+_CLASSES = {
+    "classification": "SVC",
+    "regression": "SVR",
+    "one-class": "OneClassSVM",
+    "ν-classification": "NuSVC",
+    "ν-regression": "NuSVR",
+}
 
 
 class Peer(NamedTuple):
