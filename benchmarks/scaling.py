@@ -12,7 +12,9 @@ from benchmarks.solver import line, per_step
 from benchmarks.ways import InPython
 from livesvm._jit import jit_sums
 from livesvm._threads import Workers
-from livesvm.kernels.kernel import SINGLE, Kernel
+from livesvm.kernels.feature_matrix import FeatureMatrix
+from livesvm.kernels.kernel import Kernel
+from livesvm.kernels.precision import SINGLE
 from livesvm.kernels.rows import rows_of
 from livesvm.kernels.simd import LONG, load_long, store
 
@@ -73,8 +75,10 @@ def kernel_rate(times: int = 10**7) -> None:
     header = ["features", "G entries/s", "G operations/s", "% of that limit"]
     print(line(header), line(["---"] * len(header)), sep="\n")
     for width in (3, 10, 50, 784):
-        rows, index = rows_of(np.random.default_rng(0).normal(size=(4096, width))), np.arange(4096)
-        sums = Kernel("rbf", 1 / width, 0, 3, True).sum_of_columns(rows, index, np.ones(len(index)), SINGLE)
+        X = np.random.default_rng(0).normal(size=(4096, width))
+        rows, index, norms = rows_of(X), np.arange(len(X)), (X * X).sum(axis=1)
+        matrix = FeatureMatrix(Kernel("rbf", 1 / width, 0, 3, True), rows, norms, norms.max())
+        sums = matrix.sum_of_columns(index, np.ones(len(index)), SINGLE)
         rate = len(index) ** 2 / best_time(lambda: sums.at(rows, index, Workers(1)), 20) / 1e9  # noqa: B023
         operations = rate * (width + _OTHER_OPERATIONS)
         print(line([str(width), rate, operations, 100 * operations / limit]))

@@ -1,7 +1,6 @@
 """Exports, run by onnxruntime and by LIBSVM itself."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
-from sklearn.gaussian_process.kernels import Matern
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
@@ -20,7 +18,7 @@ from livesvm import ClusteredSVR, IncrementalSVC, IncrementalSVR, LivePipeline, 
 from livesvm.cli import main
 from livesvm.export import export
 from livesvm.simulate import strip_mill
-from tests.reference import outputs
+from tests.reference import outputs, tanimoto
 from tests.samples import ESTIMATORS, simulate
 
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -101,24 +99,10 @@ def test_other_steps_are_refused(step, kind, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-class OtherKernel(IncrementalSVR):
-    """The coefficients of an RBF fit, under the name of another kernel. It predicts with scikit-learn's Matérn."""
-
-    name = "matern"
-
-    @property
-    def kernel_(self):
-        return SimpleNamespace(name=self.name, gamma=self.gamma)
-
-    def predict(self, X):
-        entries = Matern(length_scale=(2 * self.gamma) ** -0.5, nu=2.5)(X, self.support_vectors_)
-        return entries @ self.dual_coef_[0] + self.intercept_
-
-
 def test_matern_in_onnx(tmp_path):
     X, y = simulate(IncrementalSVR(), 100)
     X = X.astype(np.float32).astype(float)  # so that some rows are at no distance from a support vector
-    model = OtherKernel(gamma=0.3).fit(X[:60], y[:60])
+    model = IncrementalSVR(kernel="matern", tol=1e-9).fit(X[:60], y[:60])
     assert_allclose(by_onnx(model, X, tmp_path / "model"), model.predict(X), atol=1e-9)
 
 
@@ -127,8 +111,8 @@ def test_matern_in_onnx(tmp_path):
     [("matern", "libsvm"), *((name, kind) for name in ("precomputed", "callable") for kind in ("onnx", "libsvm"))],
 )
 def test_other_kernels_are_refused(name, kind, tmp_path):
-    model = OtherKernel().fit(*simulate(IncrementalSVR(), 30))
-    model.name = name
+    X, y = simulate(IncrementalSVR(), 30)
+    model = IncrementalSVR(kernel=tanimoto if name == "callable" else name).fit(X @ X.T, y)
     with pytest.raises(ValueError, match=f"{name} kernel cannot be exported as {kind}"):
         export(model, tmp_path / "model", kind)
     assert list(tmp_path.iterdir()) == []

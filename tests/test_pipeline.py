@@ -49,13 +49,14 @@ from livesvm import (
 from livesvm.persist.container import SavedRecipe, pack, read
 from livesvm.retention import Budget, Decay, Plan, Policy, Reserve, Window
 from livesvm.selection import WarmSearchCV
+from tests.reference import gamma_of
 from tests.samples import ESTIMATORS, simulate
 
 pytestmark = pytest.mark.filterwarnings("error::livesvm.FrozenStepWarning")
 
 PEERS = {IncrementalSVC: svm.SVC, IncrementalSVR: svm.SVR, IncrementalOneClassSVM: svm.OneClassSVM}
 SCALERS = [StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler]
-TIGHT = {"gamma": 0.3, "tol": 1e-7}
+TIGHT = {"tol": 1e-7}
 
 
 class EveryOther(Policy):
@@ -111,6 +112,8 @@ def outputs(pipe, X):
 
 def assert_equals_fresh(pipe, X, y, probes, weights=None):
     peer = PEERS[type(pipe[-1])](kernel=pipe[-1].kernel, **TIGHT)
+    if weights is not None:  # which scikit-learn's "scale" leaves out
+        peer.set_params(gamma=gamma_of(peer, clone(pipe[:-1]).fit_transform(X.copy()), weights))
     fresh = Pipeline([*clone(pipe[:-1]).steps, ("svm", peer)]).fit(X, y, svm__sample_weight=weights)
     # A step with copy=False writes over its input.
     assert_allclose(outputs(pipe, probes.copy()), outputs(fresh, probes.copy()), atol=2e-4)

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
@@ -13,16 +15,28 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from livesvm import ClusteredSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
+from livesvm import (
+    ClusteredSVR,
+    IncrementalNuSVC,
+    IncrementalNuSVR,
+    IncrementalOneClassSVM,
+    IncrementalSVC,
+    IncrementalSVR,
+    LivePipeline,
+)
 from livesvm.cluster import FuzzyCMeans, NeighborGraphClustering, SelfOrganizingMap, SOMKMeans
+from livesvm.retention import Budget
 from livesvm.selection import StructuralRiskSearch, WarmSearchCV
 from tests.reference import dense, outputs, scikit_learn_fit
-from tests.samples import ESTIMATORS, simulate
+from tests.samples import ESTIMATORS, NU_ESTIMATORS, simulate
 
 
 @parametrize_with_checks(
     [
         *(estimator(tol=1e-10) for estimator in ESTIMATORS),
+        IncrementalSVC(kernel="matern", tol=1e-10),
+        IncrementalNuSVC(nu=0.3, tol=1e-9),  # some checks have classes too unequal for 0.5
+        IncrementalNuSVR(tol=1e-10),
         ClusteredSVR(),
         FuzzyCMeans(3),
         NeighborGraphClustering(a=3),
@@ -30,22 +44,29 @@ from tests.samples import ESTIMATORS, simulate
         SOMKMeans(3, grid=(4, 4)),
         StructuralRiskSearch(IncrementalSVC(), {"C": [1, 10]}),
         WarmSearchCV(IncrementalSVC(gamma=0.5), {"C": [1, 10]}, cv=2, error_score="raise"),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: (
+        {"check_class_weight_classifiers": "As in NuSVC, class_weight has no effect"}
+        if isinstance(estimator, IncrementalNuSVC)
+        else {}
+    ),
 )
+@pytest.mark.filterwarnings("ignore:.*the classes overlap")  # as they do, where the labels are random
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [(IncrementalSVC, svm.SVC), (IncrementalSVR, svm.SVR), (IncrementalOneClassSVM, svm.OneClassSVM)],
-)
-def test_parameters_and_defaults_are_scikit_learns(ours, theirs):
+@pytest.mark.parametrize("ours", ESTIMATORS + NU_ESTIMATORS)
+def test_parameters_and_defaults_are_scikit_learns(ours):
+    theirs = getattr(svm, ours.__name__.removeprefix("Incremental"))
     expected = {name: value for name, value in theirs().get_params().items() if name != "probability"}
     assert expected.items() <= ours().get_params().items()
 
 
-@pytest.mark.parametrize(("estimator", "classes"), [(IncrementalSVC, 4), *((each, 2) for each in ESTIMATORS)])
+@pytest.mark.parametrize(
+    ("estimator", "classes"),
+    [(IncrementalSVC, 4), (IncrementalNuSVC, 3), *((each, 2) for each in ESTIMATORS + NU_ESTIMATORS)],
+)
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_fitted_attributes_are_scikit_learns(estimator, classes, kernel, form):
@@ -103,3 +124,43 @@ def test_columns_in_another_order_are_refused():
     frame = pd.DataFrame(X, columns=list("abcd"))
     with pytest.raises(ValueError, match="feature names"):
         IncrementalSVR().fit(frame, y).partial_fit(frame[list("dcba")], y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_a_write_to_coef_is_refused(form):
+    X, y = simulate(IncrementalSVC(), 40)
+    model = IncrementalSVC(kernel="linear").fit(form(X), y)
+    with pytest.raises(ValueError, match="read-only"):
+        model.coef_[0, 0] = 0
+
+
+def test_forgotten_rows_are_counted():
+    model = IncrementalSVC().fit(*simulate(IncrementalSVC(), 40))
+    assert model.forget([3, 5]).last_update_ == (0, 2, 0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        IncrementalSVC(probability=True, class_weight={0: 2.0}),
+        IncrementalNuSVC(retention=Budget(60)),
+        IncrementalSVR(),
+        IncrementalOneClassSVM(),
+        ClusteredSVR(),
+        LivePipeline([StandardScaler(), IncrementalSVR()]),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("ids", [None, [f"row {number}" for number in range(100)]])
+def test_skops_saves_a_model_that_goes_on_learning(model, ids):
+    X, y = simulate(model, 100, classes=3)
+    X = pd.DataFrame(X, columns=list("abcd"))
+    model = clone(model).fit(X[:90], y[:90], ids=ids and ids[:90])
+    saved = skops.io.dumps(model)
+    untrusted = skops.io.get_untrusted_types(data=saved)
+    loaded = skops.io.loads(saved, trusted=untrusted)
+    for each in (model, loaded):
+        each.partial_fit(X[90:], y[90:], ids=ids and ids[90:])
+    assert_allclose(outputs(loaded, X), outputs(model, X), atol=1e-9)
+    if not isinstance(model, LivePipeline):
+        assert {name.rpartition(".")[2] for name in untrusted} <= {type(model).__name__, "Budget"}

@@ -27,10 +27,18 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, SVR
 
 from benchmarks.datasets import read
-from livesvm import ClusteredSVR, IncrementalOneClassSVM, IncrementalSVC, IncrementalSVR
+from livesvm import (
+    ClusteredSVR,
+    IncrementalNuSVC,
+    IncrementalNuSVR,
+    IncrementalOneClassSVM,
+    IncrementalSVC,
+    IncrementalSVR,
+    LivePipeline,
+)
 from livesvm.retention import Window
 from livesvm.selection import StructuralRiskSearch, WarmSearchCV, leave_one_out, risk_bound
-from tests.reference import outputs
+from tests.reference import outputs, tanimoto
 from tests.samples import simulate
 
 GRID = {"C": [10, 0.1, 1], "gamma": [0.1, "scale"]}
@@ -118,6 +126,12 @@ def assert_same_search(estimator, grid, X, y, options=None, **params):
 SEARCHES = {
     "train scores": (svc(class_weight="balanced"), GRID, {"return_train_score": True, "scoring": mean_output}),
     "list of grids": (svc(), [GRID, {"kernel": ["linear"]}, {}], {}),
+    "ν-classification": (IncrementalNuSVC(tol=1e-8), {"nu": [0.6, 0.3, 0.99]}, {"scoring": mean_output}),
+    "ν-regression": (IncrementalNuSVR(tol=1e-8), {"nu": [0.6, 0.3]}, {}),
+    "hard margin": (svr(gamma=1.0), {"C": [1, np.inf]}, {}),
+    "probabilities": (svc(probability=True), GRID, {"scoring": "neg_log_loss"}),
+    "other kernels": (svr(), {"kernel": ["matern", tanimoto], "C": [1, 5]}, {}),
+    "live pipeline": (LivePipeline([("scale", StandardScaler()), ("svm", svr())]), {"svm__C": [5, 1]}, {}),
     "tied scores": (svc(), {"C": [2e-4, 1e-4, 3e-4]}, {}),
     "list of scorers": (svc(), GRID, {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"}),
     "dict of scorers": (

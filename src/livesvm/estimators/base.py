@@ -23,7 +23,7 @@ from livesvm.machine.machine import Machine
 from livesvm.machine.retain import Update, learn_within_policy, settle_within_policy
 from livesvm.machine.view import needs_features
 from livesvm.modelfile import Saveable
-from livesvm.retention import Policy
+from livesvm.retention import MarginFilter, Policy
 from livesvm.store import Batch, Store
 from livesvm.store.ids import checked_ids
 from livesvm.store.layouts import empty_features
@@ -38,6 +38,7 @@ class LiveModel(Saveable):
     _advice = "Scale the features (StandardScaler), or lower C, gamma or degree."  # if tol is not reached
     _private_state: tuple[str, ...] = ("_machine", "_update", "_derived")  # what `_restore` makes
     _machine: Machine
+    _update: Update
     _derived: dict[str, Any]  # worked out on request, and emptied by every change
 
     def __init__(
@@ -125,7 +126,8 @@ class LiveModel(Saveable):
             X = self._checked_rows(features(machine.store.features.take(held)), reset=True, allow_empty=True)
             y = machine.store.target[held]
             machine.reencode(X, checked_numbers(y if targets is None else targets(y), "y", X.shape[0]), call)
-            self._update = settle_within_policy(machine, call, prune=False)
+            update = settle_within_policy(machine, call, prune=False)
+            self._update = update if any(update) else self._update
         return self
 
     @property
@@ -142,7 +144,7 @@ class LiveModel(Saveable):
 
     @property
     def last_update_(self) -> Update:
-        """How many rows the latest call admitted, dropped (or forgot) and merged away."""
+        """How many rows the latest change to them admitted, dropped (or forgot) and merged away."""
         self._fitted()
         return self._update
 
@@ -173,6 +175,11 @@ class LiveModel(Saveable):
     @property
     def gamma_(self) -> float:
         return self._fitted().kernel.gamma
+
+    @property
+    def _gamma(self) -> float:
+        """scikit-learn has no public name for `gamma_`, so its users read this one."""
+        return self.gamma_
 
     @property
     def kkt_gap_(self) -> float:
@@ -259,7 +266,8 @@ class LiveModel(Saveable):
             )
             if self.retention is not None:
                 self.retention.check(call.formulation.task)
-                if self.retention.largest_batch() is not None and self.kernel not in list(KINDS):
+                may_merge = isinstance(self.retention, MarginFilter) or self.retention.largest_batch() is not None
+                if may_merge and self.kernel not in list(KINDS):
                     raise needs_features(self.retention)
             yield call
             self._derived = {}
@@ -270,6 +278,8 @@ class LiveModel(Saveable):
     def _report(self, call: Call) -> None:
         gap = self._machine.gap
         call.report_end(self._machine.store.count, gap)
+        if getattr(self, "C", None) == inf and self.max_iter == -1 and not self._machine.has_hard_margin(self.tol):
+            raise ValueError("C is infinite, but this kernel cannot fit every row. Give C a finite value.")
         if gap > self.tol:
             cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"
             message = f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {self._advice}"

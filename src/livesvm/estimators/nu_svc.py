@@ -56,6 +56,11 @@ class IncrementalNuSVC(IncrementalClassifier):
         self.break_ties = break_ties
         self.random_state = random_state
 
+    @property
+    def fit_status_(self) -> int:
+        """1 if `tol` was not reached, or `nu` is infeasible for the rows held."""
+        return super().fit_status_ or int(self._infeasibility() is not None)
+
     def _formulation(self) -> NuClassification:
         return NuClassification(float(self.nu))
 

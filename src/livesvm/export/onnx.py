@@ -135,11 +135,9 @@ def _squared_distances(add: _Graph, X: str, vectors: np.ndarray) -> str:
 
 
 def _matern(add: _Graph, squared_distances: str, gamma: float) -> str:
-    """Matérn 5/2: (1 + r + r²/3)·exp(−r), where r² = 5·2·gamma·‖x − y‖²."""
-    r_squared = add("Mul", add("Abs", squared_distances), 5 * 2.0 * gamma)  # rounding can take a zero below zero
-    r = add("Sqrt", r_squared)
-    polynomial = add("Add", add("Add", r, 1.0), add("Div", r_squared, 3.0))
-    return add("Mul", polynomial, add("Exp", add("Neg", r)))
+    """(1 + r)·exp(−r), where r² = 6·gamma·‖x − y‖²."""
+    r = add("Sqrt", add("Mul", add("Abs", squared_distances), 6.0 * gamma))  # rounding can take a zero below zero
+    return add("Mul", add("Add", r, 1.0), add("Exp", add("Neg", r)))
 
 
 def _add_outputs(add: _Graph, part: Portable, decisions: str) -> None:

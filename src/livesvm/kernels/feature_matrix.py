@@ -18,10 +18,11 @@ from livesvm.kernels.simd import aligned
 from livesvm.kernels.sweep import block_sink, entry_cost, sweep
 
 _NONE = np.empty(0, np.int64)
+_FEW_SOURCES = 64  # a row then costs more to fetch than its entries do, so float64 is nearly free
 
 
 class FeatureMatrix(KernelMatrix):
-    """`norms` are the rows' squared norms, by slot. The linear kernel's blocks are of centred rows."""
+    """`norms` are the rows' squared norms, by slot. The linear kernel's blocks may be of centred rows."""
 
     rows: Rows
 
@@ -53,6 +54,8 @@ class FeatureMatrix(KernelMatrix):
     def expansion(self, groups: Sequence[Group], outputs: int, precision: Precision, passing: int = 0) -> Expansion:
         if self.form.kind == LINEAR:
             return linear_expansion(self.rows, groups, outputs, self._kernel.zero_sum, passing)
+        if not passing and sum(len(group.slots) for group in groups) <= _FEW_SOURCES:
+            precision = DOUBLE
         return PanelExpansion(self.form, self.rows, groups, outputs, precision, self.runs_on_gpu)
 
     def uncentred(self) -> "FeatureMatrix":

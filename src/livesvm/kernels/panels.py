@@ -16,6 +16,7 @@ from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes
 _SINGLE_NORM_LIMIT = 128.0
 DOUBLE_NORM_LIMIT = 1e4
 _HUGE = 1e6  # times the least squared norm
+_FAR_OFF = 1e4  # a ratio of squared distances, which costs four of float64's digits
 
 
 class Sources(NamedTuple):
@@ -69,10 +70,21 @@ def central_point(rows: Rows, index: np.ndarray) -> np.ndarray:
 
 
 @jit
+def _is_far_off(rows: Rows, index: np.ndarray, centre: np.ndarray) -> bool:
+    """Whether some dense rows are much nearer to `centre` than it is to the origin."""
+    staged = np.empty(len(centre))
+    for row in index[:: 1 + len(index) // 16] if len(centre) else index[:0]:
+        if row >= 0 and _FAR_OFF * stage_row(rows, row, centre, 1.0, staged, np.intp(0)) < (centre * centre).sum():
+            return True
+    return False
+
+
+@jit
 def pack(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources:
     """Prepare rows[index] at the precision of `like`.
 
-    Rows are centred for radial and linear kernels, which keeps their digits. That changes a linear kernel by
+    Rows are centred for radial kernels, and for a linear one if they are far off, which keeps their digits.
+    That changes a linear kernel by
     terms that cancel in any move that keeps the sum of the coefficients.
     """
     count = lanes(like)
@@ -80,6 +92,8 @@ def pack(rows: Rows, index: np.ndarray, form: Form, like: np.ndarray) -> Sources
     width = 0 if rows.is_sparse else rows.width
     centred = width > 0 and (form.is_radial or form.kind == LINEAR)
     centre = central_point(rows, index) if centred else np.zeros(width)
+    if form.kind == LINEAR and not _is_far_off(rows, index, centre):
+        centre[:] = 0  # so that the entries are those of the same kernel, precomputed
     padded = np.empty(size, np.int64)
     panels, staged = aligned(size * width, like), aligned(count * width, like)
     offsets = aligned(size + LONG * count, like)

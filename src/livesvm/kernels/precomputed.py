@@ -45,7 +45,11 @@ class PrecomputedMatrix(KernelMatrix):
         width = precision.padded(len(sources))
         block = aligned(len(targets) * width, precision.like).reshape(len(targets), width)
         cost = READ_COST * len(sources)
-        workers.split(lambda part: _gather(self.rows, targets[part], sources, block[part]), len(targets), cost)
+        is_square = targets is sources
+        rows = np.arange(len(targets))
+        workers.split(lambda part: _gather(self.rows, targets, rows[part], sources, is_square, block), len(rows), cost)
+        if is_square:
+            _mirror(block)
         return block
 
     def diagonal(self, slots: np.ndarray) -> np.ndarray:
@@ -87,11 +91,25 @@ def place(first: int, second: int) -> int:
 
 
 @jit
-def _gather(triangle: np.ndarray, targets: np.ndarray, sources: np.ndarray, block: np.ndarray) -> None:
-    for row, target in enumerate(targets):
-        for column, source in enumerate(sources):
-            block[row, column] = triangle[place(target, source)]
+def _gather(
+    triangle: np.ndarray,
+    targets: np.ndarray,
+    rows: np.ndarray,
+    sources: np.ndarray,
+    lower_only: bool,
+    block: np.ndarray,
+) -> None:
+    for row in rows:
+        for column in range(np.uintp(row + 1 if lower_only else len(sources))):
+            block[row, column] = triangle[place(targets[row], sources[column])]
         block[row, len(sources) :] = 0
+
+
+@jit
+def _mirror(block: np.ndarray) -> None:
+    for row in range(np.uintp(len(block))):
+        for column in range(row):
+            block[column, row] = block[row, column]
 
 
 @jit

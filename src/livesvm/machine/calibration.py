@@ -34,8 +34,16 @@ class Calibration:
         return self.sigmoid is not None and all(fold.is_solved(constraints, context.tol, gamma) for fold in self.folds)
 
     def update(
-        self, key: Key, changes: Changes, rows: RowSource, constraints: Constraints, store: Store, context: SolveContext
+        self,
+        key: Key,
+        changes: Changes,
+        rows: RowSource,
+        constraints: Constraints,
+        store: Store,
+        discarded: np.ndarray,
+        context: SolveContext,
     ) -> None:
+        """`discarded` is each class's weight that a margin filter has dropped."""
         is_touched = changes.must_restart or not changes.classes.isdisjoint(key)
         if self.folds and not is_touched and self.is_current(constraints, context):
             return
@@ -50,7 +58,15 @@ class Calibration:
 
             bring_up_to_date(fold, key, changes, rows._replace(terms=terms), constraints, context)
         outputs, targets, slots = map(np.concatenate, zip(*map(_held_out, self.folds), strict=True))
-        self.sigmoid = fit_sigmoid(outputs, targets, store.weight[slots], self.sigmoid or (1.0, 0.0))
+        weights = store.weight[slots]
+        for sign, weight in zip((1.0, -1.0), discarded[list(key)], strict=True):
+            if weight:
+                # They lay beyond the margin. Without them the model would seem far less sure than it is.
+                beyond = sign * outputs[(targets == sign) & (sign * outputs > 1)]
+                outputs = np.append(outputs, sign * (beyond.mean() if len(beyond) else 1.0))
+                targets = np.append(targets, sign)
+                weights = np.append(weights, weight)
+        self.sigmoid = fit_sigmoid(outputs, targets, weights, self.sigmoid or (1.0, 0.0))
 
 
 def _held_out(fold: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -25,6 +25,7 @@ from livesvm.store.totals import Ledger, Totals
 # One-class rows on the boundary are inliers. Rounding must not decide that, so the intercept leans to their side.
 LEAN = 0.25  # of tol
 _WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
+_RUNAWAY = 1e20  # a coefficient on its way to the bound that stands for C = ∞
 _NONE = np.empty(0, np.int64)
 
 
@@ -71,6 +72,11 @@ class Machine:
     def objective(self) -> float:
         gamma = self._effective_gamma
         return sum((problem.objective_at(gamma) for problem in self.problems.values()), 0.0)
+
+    def has_hard_margin(self, tol: float) -> bool:
+        """Whether every problem is solved, with no coefficient so large that rounding hides the errors."""
+        largest = max((np.abs(each.support()[1]).max(initial=0.0) for each in self.problems.values()), default=0.0)
+        return self.gap <= tol and largest < _RUNAWAY
 
     def number_labels(self, y: np.ndarray, undo: Undo) -> np.ndarray:
         """The class number of each label. New labels are taken in."""
@@ -243,13 +249,14 @@ class Machine:
                 is_untouched and problem.is_solved(wanted, tol, gamma) and self._is_calibrated(key, wanted, context)
             ):
                 constraints[key] = wanted
+        discarded = self.ledger.discarded.by_class
         everyone = cache(lambda: self.by_class(self._learners(self.store.held())))
 
         def update(key: Key, context: SolveContext) -> None:
             rows = RowSource(lambda: gather(everyone(), key), lambda slots: self.terms(key, slots, call))
             bring_up_to_date(self.problems[key], key, changes, rows, constraints[key], context)
             if key in self.calibrations:
-                self.calibrations[key].update(key, changes, rows, constraints[key], self.store, context)
+                self.calibrations[key].update(key, changes, rows, constraints[key], self.store, discarded, context)
             call.solved += 1
 
         call.solved = 0

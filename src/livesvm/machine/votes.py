@@ -9,13 +9,13 @@ from livesvm._jit import jit
 def vote(decisions: np.ndarray, n_classes: int, break_ties: bool) -> np.ndarray:
     """The pairs that each class wins. With `break_ties`, plus its summed margins squeezed into (−⅓, ⅓)."""
     votes, margins = np.zeros((len(decisions), n_classes)), np.zeros(n_classes)
+    first_wins_draws = break_ties and n_classes > 2  # as in scikit-learn, whose scores and LIBSVM's votes differ here
     for row in range(len(decisions)):
         pair = 0
         for first in range(n_classes):
             for second in range(first + 1, n_classes):
                 value = decisions[row, pair]
-                votes[row, first] += value > 0
-                votes[row, second] += value <= 0
+                votes[row, first if value > 0 or (value == 0 and first_wins_draws) else second] += 1
                 margins[first] += value
                 margins[second] -= value
                 pair += 1

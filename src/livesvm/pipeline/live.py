@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import sklearn
 from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -171,6 +172,22 @@ class LivePipeline(Pipeline, Saveable):
     def __getitem__(self, index: Any) -> Any:
         """A step, or for a slice a plain `Pipeline` of the same objects."""
         return Pipeline(self.steps)[index]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """skops cannot write a DataFrame, so one is taken apart as for a model file."""
+        state = dict(super().__getstate__())
+        rows = state.get("_rows")
+        if rows is not None and isinstance(rows.X, pd.DataFrame):
+            with suppress(TypeError):  # pickle can hold what a model file cannot
+                state["_rows"] = rows._replace(X=to_plain(rows.X))
+                state["_has_plain_rows"] = True
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if state.pop("_has_plain_rows", False):
+            state["_rows"] = state["_rows"]._replace(X=from_plain(state["_rows"].X))
+        super().__setstate__(state)
 
     def _roles(self) -> dict[str, Role]:
         roles = {name: role_of(step) for name, step in leaves(self.steps[:-1])}

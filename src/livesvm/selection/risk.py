@@ -32,11 +32,16 @@ def leave_one_out(
     outputs = getattr(model, method)(X)
     for row in model.rows_that_matter():
         alone = slice(row, row + 1)
-        output = getattr(model.forget([row]), method)(X[alone])
+        model.forget([row])
+        # A precomputed kernel has a column for each row held, and to learn, one for the row itself.
+        asked, learned = X[alone], X[alone]
+        if model.kernel == "precomputed":
+            asked, learned = X[alone, model.ids_], X[alone, [*model.ids_, row]]
+        output = getattr(model, method)(asked)
         if output.shape[1:] != outputs.shape[1:]:
             raise ValueError(f"Row {row} is alone in its class, so {method} has another shape without it.")
         outputs[alone] = output
-        model.partial_fit(X[alone], y[alone], weights[alone], ids=[row])
+        model.partial_fit(learned, y[alone], weights[alone], ids=[row])
     return outputs
 
 

@@ -13,14 +13,17 @@ import numpy as np
 
 from livesvm._jit import jit_brief, jit_brief_sums, jit_inline
 from livesvm.kernels.gram import Gram
-from livesvm.solver.context import Constraints
+from livesvm.kernels.precision import DOUBLE
+from livesvm.solver.context import Constraints, SolveContext
 from livesvm.solver.dual import SNAP, Dual, is_free
 from livesvm.solver.feasibility import restore_sum
 from livesvm.solver.survey import Survey, float_of, intercept, ordered_bits
 
 POSITIVE, NEGATIVE = range(2)
-LEAST_RESOLVED_MARGIN = 1e-3  # as C = 1,000. Below it the classes overlap by more than ν allows
-LEAST_MARGIN = 1e-9  # keeps decision values finite
+THIN_MARGIN = 1e-3  # as C = 1,000. A thinner one is not resolved: the classes overlap by more than ν allows
+LEAST_MARGIN = 1e-13  # keeps decision values finite
+_DEAR_SIZE = 20_000  # rows
+_SCALE_SAMPLE = 32  # rows
 _NORM_NOISE = 1e-10  # of the limit
 
 
@@ -42,6 +45,16 @@ def _limit(dual: Dual, constraints: Constraints) -> float:
     if constraints.has_margin:  # the smaller class may not have room for its half
         return min(constraints.nu * (above + below + constraints.unheld_bounds), 2 * above, 2 * below)
     return constraints.nu * (above + constraints.unheld_bounds)
+
+
+def thin_margin(slots: np.ndarray, dual: Dual, context: SolveContext) -> float:
+    """`THIN_MARGIN`, lowered where small weights or kernel values make every margin thin, or few rows make it cheap."""
+    sample = slots[:: 1 + len(slots) // _SCALE_SAMPLE]
+    block = context.matrix.block(sample, sample, DOUBLE, context.workers)[:, : len(sample)]
+    variance = block.diagonal().mean() - block.mean()  # of the rows in kernel space
+    scale = min(variance * (dual.upper - dual.lower).mean(), 1.0)
+    cost = min(len(slots) / _DEAR_SIZE, 1.0)
+    return max(THIN_MARGIN * scale * cost, LEAST_MARGIN)
 
 
 def restore(dual: Dual, beta: np.ndarray, constraints: Constraints) -> None:

@@ -39,6 +39,7 @@ class Problem:
         self.total = 0.0  # short of the constraint only if the bounds leave no room
         self.steps = 0  # of the last solve
         self.top, self.bottom, self.intercept, self.free = -inf, inf, 0.0, 0
+        self._thin_margin = nu.THIN_MARGIN
         self._retired = _NONE  # positions
         self._solved_for: tuple[float, float, float] | None = None  # tol, and the least and largest gamma
 
@@ -162,7 +163,10 @@ class Problem:
                 self._survey()
         self.dismiss(context)
         for _ in range(_MARGIN_ESTIMATES if constraints.has_margin else 1):
-            if not self._converge(self._scaled(context)) or self._is_within(self._tolerance(context.tol)):
+            has_converged = self._converge(self._scaled(context))
+            if self.margin < nu.THIN_MARGIN and self.size:
+                self._thin_margin = nu.thin_margin(self.variables.slots, self._dual(), context)
+            if not has_converged or self._is_within(self._tolerance(context.tol)):
                 break
 
     def state(self, numbering: np.ndarray, gamma: float) -> dict[str, Any]:
@@ -236,7 +240,7 @@ class Problem:
         tol *= self._tol_factor
         if not self.constraints.has_margin:
             return tol
-        return tol * max(1 - self.epsilon + max(self.top - self.bottom, 0.0), nu.LEAST_RESOLVED_MARGIN)
+        return tol * max(1 - self.epsilon + max(self.top - self.bottom, 0.0), self._thin_margin)
 
     def _is_within(self, tol: float) -> bool:
         rounding = self.residuals.rounding
