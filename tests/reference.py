@@ -144,10 +144,10 @@ def scikit_learn_fit(model, X, y=None, weights=None):
     peer.set_params(**{name: value for name, value in model.get_params().items() if name in shared})
     peer.set_params(tol=1e-9 if hasattr(peer, "nu") and is_classifier(peer) else 1e-7)
     peer.set_params(max_iter=10**6)  # its float32 cache can keep it from converging
-    if not np.isin(weights, (0, 1)).all():
+    if has_weights := not np.isin(weights, (0, 1)).all():
         peer.set_params(gamma=gamma_of(model, X, weights))
-        if is_classifier(model):
-            peer.set_params(class_weight=class_weights(model, np.asarray(y), weights))
+    if is_classifier(model) and (has_weights or isinstance(model.class_weight, dict)):  # which may name absent classes
+        peer.set_params(class_weight=class_weights(model, np.asarray(y), weights))
     if model.kernel in ("matern", "precomputed"):
         peer.set_params(kernel=matern(gamma_of(model, X, weights)) if model.kernel == "matern" else tanimoto)
     kept = weights > 0

@@ -154,8 +154,9 @@ class Stream(RuleBasedStateMachine):
         ):
             if isinstance(model, IncrementalNuSVC) and not is_feasible(model.nu, y, weights):
                 return
-            expected = outputs(scikit_learn_fit(model, X, y, weights), probes)
-            assert_allclose(outputs(model, self.given(probes)), expected, atol=1e-4, rtol=1e-4)
+            peer = scikit_learn_fit(model, X, y, weights)
+            if peer.fit_status_ == 0:
+                assert_allclose(outputs(model, self.given(probes)), outputs(peer, probes), atol=1e-4, rtol=1e-4)
 
 
 def is_feasible(nu, y, weights):

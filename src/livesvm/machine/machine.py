@@ -89,6 +89,8 @@ class Machine:
     def put(self, batch: Batch, call: Call) -> np.ndarray:
         """Store new rows, and replace those whose ids are held. Returns their slots."""
         call.undo.attributes(self)
+        if self.store.seen == 0:  # a policy may look at the kernel before the first `settle`
+            self.kernel = self._choose_kernel(self.ledger.totals, call)
         slots = self.store.replaced_by(batch)
         known = (slots >= 0).nonzero()[0]
         if len(known) == 0:
