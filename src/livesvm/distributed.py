@@ -19,6 +19,9 @@ from livesvm._extras import needs_extra
 from livesvm._rules import check_parameters
 from livesvm.estimators.checks import RULES, checked_labels, checked_numbers, checked_weights
 from livesvm.estimators.exact import IncrementalSVM
+from livesvm.estimators.nu_svc import IncrementalNuSVC
+from livesvm.estimators.svr import IncrementalNuSVR
+from livesvm.kernels.kernel import PRECOMPUTED
 from livesvm.machine.formulations import Classification
 from livesvm.store.totals import Totals
 
@@ -57,6 +60,9 @@ def fit_distributed(estimator: Any, X: Any, y: Any = None, *, sample_weight: Any
     if not isinstance(estimator, IncrementalSVM) or estimator.retention is not None:
         raise ValueError("fit_distributed needs one of livesvm's exact estimators, with no retention policy.")
     check_parameters(estimator, RULES)
+    is_nu_machine = isinstance(estimator, IncrementalNuSVC | IncrementalNuSVR)
+    if is_nu_machine or estimator.kernel == PRECOMPUTED or getattr(estimator, "probability", False):
+        raise ValueError("fit_distributed cannot take a ν machine, a precomputed kernel or probability=True.")
     with _client(client) as client:
         partitions = client.persist(_partitions(estimator, X, y, sample_weight))
 

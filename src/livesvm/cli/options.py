@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from livesvm.kernels.kinds import KINDS
 from livesvm.table.methods import METHODS, RETEST_RULES
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -78,7 +79,7 @@ learning = _together(
     click.option("--method", type=click.Choice(["auto", *METHODS]), default="auto", show_default=True),
     click.option("--size", type=click.IntRange(1), metavar="N", help="Rows in the window or budget, or the half-life."),
     click.option("--lags", type=click.IntRange(0, 100), metavar="N", help="Use earlier rows, and predict the change."),
-    click.option("--kernel", type=click.Choice(["rbf", "linear", "poly", "sigmoid"])),
+    click.option("--kernel", type=click.Choice(list(KINDS))),
     click.option("--C", "-C", "C", type=_POSITIVE, help="Higher fits the rows more closely."),
     click.option("--gamma", type=_POSITIVE, help="Higher is more local. For standardised inputs."),
     click.option("--epsilon", type=click.FloatRange(0), help="Errors to ignore, in the target's standard deviations."),

@@ -14,8 +14,8 @@ from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.estimators.checks import RULES, checked_numbers, checked_weights, checked_X
 from livesvm.estimators.given_kernels import checked_entries, checked_items, training_entries
-from livesvm.kernels.functions import KINDS
 from livesvm.kernels.kernel import CALLABLE, PRECOMPUTED, Kernel
+from livesvm.kernels.kinds import KINDS
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Formulation
@@ -184,7 +184,9 @@ class LiveModel(Saveable):
     @property
     def kkt_gap_(self) -> float:
         """The largest violation of the optimality conditions. It is within `tol` unless a warning said otherwise."""
-        return self._fitted().present_gap
+        machine = self._fitted()
+        gamma = machine.effective_gamma
+        return max((problem.gap_at(gamma) for problem in machine.problems.values()), default=0.0)
 
     @property
     def n_iter_(self) -> Any:
@@ -193,7 +195,7 @@ class LiveModel(Saveable):
 
     @property
     def fit_status_(self) -> int:
-        return int(self._fitted().gap > self._machine.tol)
+        return int(self._fitted().problems.gap > self._machine.tol)
 
     @property
     def shape_fit_(self) -> tuple[int, int]:
@@ -276,9 +278,10 @@ class LiveModel(Saveable):
             self._report(call)
 
     def _report(self, call: Call) -> None:
-        gap = self._machine.gap
+        problems = self._machine.problems
+        gap = problems.gap
         call.report_end(self._machine.store.count, gap)
-        if getattr(self, "C", None) == inf and self.max_iter == -1 and not self._machine.has_hard_margin(self.tol):
+        if getattr(self, "C", None) == inf and self.max_iter == -1 and not problems.has_hard_margin(self.tol):
             raise ValueError("C is infinite, but this kernel cannot fit every row. Give C a finite value.")
         if gap > self.tol:
             cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"

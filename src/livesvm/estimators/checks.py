@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, THREADS, Rule, at_least, is_real, one_of
-from livesvm.kernels.functions import KINDS
 from livesvm.kernels.kernel import PRECOMPUTED
+from livesvm.kernels.kinds import KINDS
 from livesvm.kernels.rows import Matrix, all_finite, is_canonical
 from livesvm.retention import Policy
 

@@ -73,13 +73,13 @@ class IncrementalClassifier(ClassifierMixin, IncrementalSVM):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Of shape (rows, classes). The likeliest class need not be the one that `predict` gives."""
         machine = self._require_rows()
-        if len(machine.calibrations) != len(machine.problems):
+        if len(machine.problems.calibrations) != len(machine.problems):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False. "
                 "The change takes effect at the next fit, partial_fit or forget."
             )
         if "sigmoids" not in self._derived:
-            sigmoids = [machine.calibrations[key].sigmoid for key in machine.problems]
+            sigmoids = [machine.problems.calibrations[key].sigmoid for key in machine.problems]
             self._derived["sigmoids"] = np.array(sigmoids).reshape(-1, 2).T
         slopes, offsets = self._derived["sigmoids"]
         chances = [couple(chunk * slopes + offsets, len(machine.classes)) for chunk in super()._decisions(X)]

@@ -13,8 +13,8 @@ from livesvm._undo import Undo
 from livesvm.cluster import NeighborGraphClustering
 from livesvm.estimators.base import LiveModel
 from livesvm.estimators.checks import RULES, checked_numbers, checked_X
-from livesvm.kernels.functions import KINDS
 from livesvm.kernels.kernel import OVERFLOW
+from livesvm.kernels.kinds import KINDS
 from livesvm.kernels.precision import DOUBLE
 from livesvm.kernels.rows import rows_of
 from livesvm.local.clusters import Clusters

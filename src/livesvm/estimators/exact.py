@@ -28,7 +28,9 @@ class IncrementalSVM(LiveModel):
     @property
     def objective_(self) -> float:
         """The minimised dual (LIBSVM's `obj`), summed over class pairs."""
-        return self._fitted().objective
+        machine = self._fitted()
+        gamma = machine.effective_gamma
+        return sum((problem.objective_at(gamma) for problem in machine.problems.values()), 0.0)
 
     @property
     def support_(self) -> np.ndarray:

@@ -4,8 +4,9 @@ import numpy as np
 
 from livesvm.kernels.cache import ColumnCache
 from livesvm.kernels.feature_matrix import FeatureMatrix
-from livesvm.kernels.functions import IDENTITY, Form, apply_kernel_in_place
+from livesvm.kernels.functions import Form, apply_kernel_in_place
 from livesvm.kernels.gram import Gram
+from livesvm.kernels.kinds import IDENTITY
 from livesvm.kernels.matrix import KernelMatrix
 from livesvm.kernels.rows import take
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from livesvm._threads import Workers
 from livesvm.kernels.expansion import Expansion, Group, PanelExpansion
-from livesvm.kernels.functions import IDENTITY, LINEAR, Form, apply_kernel_in_place
+from livesvm.kernels.functions import Form, apply_kernel_in_place
 from livesvm.kernels.kernel import Kernel
+from livesvm.kernels.kinds import IDENTITY, LINEAR
 from livesvm.kernels.linear import linear_expansion
 from livesvm.kernels.matrix import KernelMatrix
 from livesvm.kernels.panels import Sources, pack_sources

@@ -1,4 +1,4 @@
-"""Every kind of kernel that is computed here: its entry in `KINDS`, and its function on vectors.
+"""The function of each of `kinds.KINDS`, and its derivative, on vectors.
 
 Each is a function of one number, `inner`: the inner product of two scaled rows, or for a radial kernel −½ × their
 squared distance. `inner` is proportional to gamma.
@@ -11,28 +11,10 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import exprel
 
 from livesvm._jit import jit, jit_inline
+from livesvm.kernels.kinds import LOG2_E, MATERN, POLY, RBF, SIGMOID
 from livesvm.kernels.simd import VECTOR_BYTES, add_to_exponent, lanes, load, maximum, splat, square_root, store
 
-LINEAR, POLY, RBF, SIGMOID, MATERN, IDENTITY = range(6)
-LOG2_E = float(np.log2(np.e))
 _FARTHEST = -1e5  # a radial kernel is zero from here on; the limit keeps products with `inner` finite
-
-
-class Kind(NamedTuple):
-    number: int
-    scale_per_gamma: float  # rows are multiplied by √(this × gamma); 0 if gamma plays no part
-    is_radial: bool = False
-    single_limit: float = 0.0  # float32 serves below this magnitude. Only bounded entries have a known error in it
-    runs_on_gpu: bool = False
-
-
-KINDS = {
-    "linear": Kind(LINEAR, 0.0),
-    "poly": Kind(POLY, 1.0, runs_on_gpu=True),
-    "rbf": Kind(RBF, 2 * LOG2_E, is_radial=True, single_limit=1e15, runs_on_gpu=True),
-    "sigmoid": Kind(SIGMOID, 1.0, single_limit=100.0, runs_on_gpu=True),
-    "matern": Kind(MATERN, 12.0, is_radial=True, single_limit=1e15),
-}
 
 
 class Form(NamedTuple):

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livesvm._extras import needs_extra
-from livesvm.kernels.functions import LOG2_E, POLY, RBF, Form
+from livesvm.kernels.functions import Form
+from livesvm.kernels.kinds import LOG2_E, POLY, RBF
 from livesvm.kernels.rows import Rows
 
 with needs_extra("cuda"):

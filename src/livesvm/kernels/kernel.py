@@ -6,7 +6,8 @@ from functools import cached_property
 from math import log10, sqrt
 from typing import Any
 
-from livesvm.kernels.functions import KINDS, POLY, Form, Kind
+from livesvm.kernels.functions import Form
+from livesvm.kernels.kinds import KINDS, POLY, Kind
 
 OVERFLOW = "Kernel values overflow. Scale the features, or lower gamma or degree."
 PRECOMPUTED = "precomputed"

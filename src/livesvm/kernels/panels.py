@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm._jit import jit, jit_inline, jit_sums
-from livesvm.kernels.functions import LINEAR, Form
+from livesvm.kernels.functions import Form
+from livesvm.kernels.kinds import LINEAR
 from livesvm.kernels.rows import Rows
 from livesvm.kernels.simd import LONG, VECTOR_BYTES, aligned, lanes
 

@@ -1,6 +1,5 @@
 """Keeps a set of dual problems equal to what a fresh fit on the stored rows would set up, and solves them."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,12 +10,11 @@ from livesvm._undo import Undo
 from livesvm.kernels.expansion import Expansion, Group
 from livesvm.kernels.kernel import CALLABLE, Kernel
 from livesvm.kernels.precision import Precision
-from livesvm.machine.calibration import FOLDS, Calibration
 from livesvm.machine.call import Call
 from livesvm.machine.changes import Changes, RowSource, bring_up_to_date, gather
 from livesvm.machine.formulations import Key, Terms
-from livesvm.solver.context import Constraints, SolveContext
-from livesvm.solver.problem import Problem
+from livesvm.machine.problems import WORTH_THREADS, Problems, for_each
+from livesvm.solver.context import SolveContext
 from livesvm.store import Batch, Store
 from livesvm.store.features import Features
 from livesvm.store.layouts import features_of
@@ -24,8 +22,6 @@ from livesvm.store.totals import Ledger, Totals
 
 # One-class rows on the boundary are inliers. Rounding must not decide that, so the intercept leans to their side.
 LEAN = 0.25  # of tol
-_WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
-_RUNAWAY = 1e20  # a coefficient on its way to the bound that stands for C = ∞
 _NONE = np.empty(0, np.int64)
 
 
@@ -47,8 +43,7 @@ class Machine:
         self.ledger = Ledger.empty(labels)
         self.classes: list[int] = []  # those that take part
         self.costs = np.zeros(len(labels))
-        self.problems: dict[Key, Problem] = {}
-        self.calibrations: dict[Key, Calibration] = {}  # for every problem, or for none
+        self.problems = Problems({}, {})
         self.kernel = Kernel("rbf", 1.0, 0.0, 3, True)
         self.tol = np.inf
         self.policy: str | None = None  # the name of the retention policy, and what it asked to remember
@@ -59,24 +54,9 @@ class Machine:
         self._must_recount = self._must_rebound = self._must_restart = False
 
     @property
-    def gap(self) -> float:
-        """When the problems were last solved. One that gamma has since left behind is still within tol."""
-        return max((problem.gap for problem in self.problems.values()), default=0.0)
-
-    @property
-    def present_gap(self) -> float:
-        gamma = self._effective_gamma
-        return max((problem.gap_at(gamma) for problem in self.problems.values()), default=0.0)
-
-    @property
-    def objective(self) -> float:
-        gamma = self._effective_gamma
-        return sum((problem.objective_at(gamma) for problem in self.problems.values()), 0.0)
-
-    def has_hard_margin(self, tol: float) -> bool:
-        """Whether every problem is solved, with no coefficient so large that rounding hides the errors."""
-        largest = max((np.abs(each.support()[1]).max(initial=0.0) for each in self.problems.values()), default=0.0)
-        return self.gap <= tol and largest < _RUNAWAY
+    def effective_gamma(self) -> float:
+        """As the problems know it: 0 for a kernel that has none."""
+        return self.context(Workers(1)).matrix.gamma
 
     def number_labels(self, y: np.ndarray, undo: Undo) -> np.ndarray:
         """The class number of each label. New labels are taken in."""
@@ -154,7 +134,7 @@ class Machine:
             departed=self._departed,
             arrived=self.by_class(self._learners(self.pending)),
         )
-        is_heavy = len(self.pending) >= _WORTH_THREADS or changes.must_restart or bool(changes.repriced)
+        is_heavy = len(self.pending) >= WORTH_THREADS or changes.must_restart or bool(changes.repriced)
         self.kernel = kernel
         self.costs = costs
         self.tol = call.tol
@@ -163,13 +143,9 @@ class Machine:
         self._must_rebound = self._must_restart = False
 
         classes = formulation.classes(labels, self.ledger.held, costs).nonzero()[0].tolist()
-        if classes != self.classes:
+        if classes != self.classes or len(self.problems.calibrations) != call.probability * len(self.problems):
             self.classes = classes
-            self.problems = {key: self.problems.get(key) or Problem() for key in formulation.keys(classes)}
-            self.calibrations = {key: each for key, each in self.calibrations.items() if key in self.problems}
-        if call.probability != bool(self.calibrations) or len(self.calibrations) != len(self.problems):
-            keys = self.problems if call.probability else ()
-            self.calibrations = {key: self.calibrations.get(key) or Calibration() for key in keys}
+            self.problems = self.problems.for_keys(formulation.keys(classes), call.probability)
         self._solve_problems(changes, is_heavy, call)
         if self.store.is_wasteful():
             self._compact(call)
@@ -180,7 +156,7 @@ class Machine:
         tol = self.tol if self.kernel.zero_sum else (1 - LEAN) * self.tol
         if call is None:
             return SolveContext(matrix, tol, 0, 0, workers, Undo(), lambda gap: None)
-        cache_bytes = call.cache_bytes / max(len(self.problems) + FOLDS * len(self.calibrations), 1)
+        cache_bytes = call.cache_bytes / max(self.problems.count_with_folds, 1)
         return SolveContext(matrix, tol, call.most_steps, cache_bytes, workers, call.undo, call.report)
 
     def by_class(self, slots: np.ndarray) -> dict[int, np.ndarray]:
@@ -194,23 +170,16 @@ class Machine:
         return call.formulation.terms(key, label, store.target[slots], self.costs[label] * store.weight[slots])
 
     def state(self) -> dict[str, Any]:
-        numbering = self.store.numbering()
-        gamma = self._effective_gamma
-        problems = {key: problem.state(numbering, gamma) for key, problem in self.problems.items()}
-        for key, problem in problems.items():
-            if self.store.count < self.store.seen:
-                problem["steps"] = 0  # the work of taking a row out tells something of it
-            if key in self.calibrations:
-                problem["sigmoid"] = self.calibrations[key].sigmoid
+        store = self.store
         return {
             "classes": self.classes,
             "costs": self.costs,
             "tol": self.tol,
             "policy": self.policy,
             "memory": self.memory,
-            "store": self.store.state(),
+            "store": store.state(),
             "ledger": self.ledger.state(),
-            "problems": problems,
+            "problems": self.problems.state(store.numbering(), self.effective_gamma, store.count < store.seen),
             "kernel": self.kernel.state(),
         }
 
@@ -227,52 +196,35 @@ class Machine:
         machine.kernel = Kernel.from_state(state["kernel"])
         # Compiled code trusts these numbers.
         _require_below(machine.store.label[: machine.store.size], len(machine.ledger.labels))
-        gamma = machine._effective_gamma
-        for key, saved in state["problems"].items():
+        for saved in state["problems"].values():
             _require_below(saved["rows"], machine.store.size)
-            machine.problems[key] = Problem.from_state(saved, gamma)
-            if "sigmoid" in saved:
-                machine.calibrations[key] = Calibration(saved["sigmoid"])
+        machine.problems = Problems.from_state(state["problems"], machine.effective_gamma)
         return machine
-
-    @property
-    def _effective_gamma(self) -> float:
-        return self.context(Workers(1)).matrix.gamma
 
     def _solve_problems(self, changes: Changes, is_heavy: bool, call: Call) -> None:
         context = self.context(call.workers, call)
-        tol, gamma = context.tol, context.matrix.gamma
+        problems = self.problems
         changed = changes.classes
         constraints = {}
-        for key, problem in self.problems.items():
+        for key in problems:
             wanted = call.formulation.constraints(key, self.ledger)
-            is_untouched = problem.size and not changes.must_restart and changed.isdisjoint(key)
-            if not (
-                is_untouched and problem.is_solved(wanted, tol, gamma) and self._is_calibrated(key, wanted, context)
-            ):
+            if changes.must_restart or not changed.isdisjoint(key) or not problems.is_solved(key, wanted, context):
                 constraints[key] = wanted
         discarded = self.ledger.discarded.by_class
         everyone = cache(lambda: self.by_class(self._learners(self.store.held())))
 
         def update(key: Key, context: SolveContext) -> None:
             rows = RowSource(lambda: gather(everyone(), key), lambda slots: self.terms(key, slots, call))
-            bring_up_to_date(self.problems[key], key, changes, rows, constraints[key], context)
-            if key in self.calibrations:
-                self.calibrations[key].update(key, changes, rows, constraints[key], self.store, discarded, context)
+            bring_up_to_date(problems[key], key, changes, rows, constraints[key], context)
+            if key in problems.calibrations:
+                problems.calibrations[key].update(key, changes, rows, constraints[key], self.store, discarded, context)
             call.solved += 1
 
         call.solved = 0
         call.to_solve = len(constraints)
-        sizes = {
-            key: self.problems[key].size + sum(len(changes.arrived.get(at, ())) for at in key) for key in constraints
-        }
-        self._each_problem(update, sizes, is_heavy, context)
-
-    def _is_calibrated(self, key: Key, constraints: Constraints, context: SolveContext) -> bool:
-        return key not in self.calibrations or self.calibrations[key].is_current(constraints, context)
-
-    def _with_folds(self, key: Key) -> list[Problem]:
-        return [self.problems[key], *(self.calibrations[key].folds if key in self.calibrations else ())]
+        arriving = {number: len(slots) for number, slots in changes.arrived.items()}
+        sizes = {key: problems[key].size + sum(arriving.get(number, 0) for number in key) for key in constraints}
+        for_each(update, sizes, is_heavy, context)
 
     def _learners(self, slots: np.ndarray) -> np.ndarray:
         store = self.store
@@ -283,31 +235,11 @@ class Machine:
 
     def _withdraw(self, slots: np.ndarray, call: Call, at_once: bool = True) -> None:
         """Take rows out of their problems: at once if their features are about to change."""
-
-        def remove(key: Key, context: SolveContext) -> None:
-            for problem in self._with_folds(key):
-                problem.retire(gather(leaving, key), context)
-                if at_once:
-                    problem.dismiss(context)
-
         call.undo.attributes(self)
         leaving = self.by_class(slots)
-        sizes = {key: problem.size for key, problem in self.problems.items() if not leaving.keys().isdisjoint(key)}
-        self._each_problem(remove, sizes, len(slots) >= _WORTH_THREADS, self.context(call.workers, call))
+        self.problems.withdraw(leaving, at_once, self.context(call.workers, call))
         self._departed |= leaving.keys()
         self._must_recount = True
-
-    def _each_problem(
-        self, act: Callable[[Key, SolveContext], None], sizes: dict[Key, int], is_heavy: bool, context: SolveContext
-    ) -> None:
-        """Small problems get a thread each. A large one, which would keep the others waiting, gets them all."""
-        workers = context.workers
-        large = sum(sizes.values()) / (3 * workers.count) if is_heavy else 0
-        for key, size in sizes.items():
-            if size >= large:
-                act(key, context)
-        if small := sorted((key for key, size in sizes.items() if size < large), key=lambda key: -sizes[key]):
-            workers.each_alone(lambda key, alone: act(key, context._replace(workers=alone)), small)
 
     def _recount(self, call: Call) -> None:
         if not self._must_recount:
@@ -317,9 +249,8 @@ class Machine:
         totals = self._totals_of(held)
         if totals.largest_norm < self.ledger.held.largest_norm:  # an outlier must leave while precision allows for it
             context = self.context(call.workers, call)
-            for key in self.problems:
-                for problem in self._with_folds(key):
-                    problem.dismiss(context)
+            for problem in self.problems.with_folds(self.problems):
+                problem.dismiss(context)
         self.ledger, self._must_recount = self.ledger._replace(held=totals), False
         if call.formulation.has_labels and not self.ledger.held.by_class.all():
             labels = self.ledger.labels[np.bincount(self.store.label[held]).nonzero()[0]]
@@ -339,8 +270,7 @@ class Machine:
         self.classes = [int(numbers[number]) for number in self.classes if stays[number]]
         self._departed = frozenset(int(numbers[number]) for number in self._departed if stays[number])
         keys = {key: tuple(numbers[list(key)].tolist()) for key in self.problems if stays[list(key)].all()}
-        self.problems = {new: self.problems[old] for old, new in keys.items()}
-        self.calibrations = {new: self.calibrations[old] for old, new in keys.items() if old in self.calibrations}
+        self.problems = self.problems.renamed(keys)
 
     def _choose_kernel(self, totals: Totals, call: Call) -> Kernel:
         width, gamma = self.store.features.width, call.gamma
@@ -353,9 +283,8 @@ class Machine:
     def _compact(self, call: Call, values: tuple[Features, np.ndarray] | None = None) -> None:
         numbering = self.store.numbering()
         self.store = self.store.compact(values)
-        for key in self.problems:
-            for problem in self._with_folds(key):
-                problem.renumber(numbering, call.undo)
+        for problem in self.problems.with_folds(self.problems):
+            problem.renumber(numbering, call.undo)
 
     def _forget_arrivals(self, slots: np.ndarray) -> None:
         """If the newest row of a class has gone, the newest that is held stands in for it."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from livesvm._undo import Undo
-from livesvm.kernels.functions import KINDS
+from livesvm.kernels.kinds import KINDS
 from livesvm.kernels.precision import DOUBLE
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call

@@ -83,7 +83,7 @@ class Problem:
         self, slots: np.ndarray, targets: np.ndarray, lower: np.ndarray, upper: np.ndarray, context: SolveContext
     ) -> None:
         """New rows start at β = 0."""
-        context = self._begin(context, follows_gamma=not self.residuals.can_add_rows())
+        context = self._begin(context, follows_gamma=not self.residuals.can_add_rows(context))
         start = self.size
         self.variables.append(slots, targets, lower, upper, context.undo)
         self.residuals.work_out_last(len(slots), context)

@@ -17,6 +17,7 @@ from livesvm.solver.variables import Variables
 
 _AUDITED_SPREAD = 24  # rows
 _AUDITED_HARDEST = 8
+_NEAR = 0.01  # of gamma. A row that moves it farther may be too large for the old kernel
 
 
 class Residuals:
@@ -94,7 +95,7 @@ class Residuals:
             self._cache = None
         if count == variables.size:
             return
-        expansion = self._expansion[1] if self._expansion and self.can_add_rows() else self.expansion(context)
+        expansion = self._expansion[1] if self._expansion and self.can_add_rows(context) else self.expansion(context)
         if self.drift is not None:
             expansion = expansion.with_derivative()
         outputs = expansion.at(context.matrix.rows, variables.slots[-count:], context.workers)
@@ -102,9 +103,10 @@ class Residuals:
         if self.drift is not None:
             variables.derivative[-count:] -= outputs[:, 1]
 
-    def can_add_rows(self) -> bool:
+    def can_add_rows(self, context: SolveContext) -> bool:
         """Whether that needs no `follow_gamma` first, as after a prediction. Following afterwards saves a packing."""
-        return self._expansion is not None and self._expansion[0] == self.gamma
+        is_near = abs(context.matrix.gamma - self.gamma) <= _NEAR * self.gamma
+        return is_near and self._expansion is not None and self._expansion[0] == self.gamma
 
     def remove(self, gone: np.ndarray, undo: Undo) -> None:
         """Take out rows with β = 0."""

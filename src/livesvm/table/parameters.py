@@ -8,7 +8,7 @@ import numpy as np
 from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, is_real, one_of, optional
 from livesvm.features.review import Declared
 from livesvm.forecast.settings import Options, Settings
-from livesvm.kernels.functions import KINDS
+from livesvm.kernels.kinds import KINDS
 from livesvm.reading.names import require
 from livesvm.reading.schema import Schema
 from livesvm.table.methods import METHODS, RETEST_RULES
