@@ -18,6 +18,7 @@ class Case(NamedTuple):
     rows: int | None = None
     set_aside: bool = False  # never used while tuning
     via: str = "Python"
+    gamma: float | str = "auto"
 
     @property
     def name(self) -> str:
@@ -32,7 +33,7 @@ class Case(NamedTuple):
     @property
     def settings(self) -> dict[str, Any]:
         own = {"nu": 0.1} if self.task == "one-class" else {"C": self.C}
-        return own | {"kernel": self.kernel, "gamma": 1.0 if self.data == "reuters" else "auto"}
+        return own | {"kernel": self.kernel, "gamma": self.gamma}
 
     def load(self) -> tuple[Any, np.ndarray]:
         if self.data == "friedman":
@@ -51,16 +52,17 @@ class Case(NamedTuple):
 
 
 CORE = [
-    Case("magic"),
-    Case("letter", halve=True),
-    Case("elec2"),
-    Case("california_housing", "regression"),
-    Case("gas_turbine_nox", "regression"),
+    Case("magic", gamma="scale"),
+    Case("letter", halve=True, gamma="scale"),
+    Case("elec2", gamma="scale"),
+    Case("california_housing", "regression", gamma="scale"),
+    Case("gas_turbine_nox", "regression", gamma="scale"),
 ]
 SHAPES = [
     *(Case(name, group="multiclass") for name in ("letter", "shuttle", "pendigits")),
     Case("mnist_5k", group="wide or sparse", halve=True),
-    *(Case(name, group="wide or sparse") for name in ("mnist_5k", "a9a", "reuters")),
+    *(Case(name, group="wide or sparse") for name in ("mnist_5k", "a9a")),
+    Case("reuters", group="wide or sparse", gamma=1.0),
 ]
 _ASIDE = [
     Case("cod_rna_scaled"),
@@ -72,7 +74,7 @@ _ASIDE = [
 CASES = [
     *CORE,
     *SHAPES,
-    *(case._replace(C=10) for case in CORE),
+    *(case._replace(C=10, gamma="auto") for case in CORE),
     Case("skin"),
     Case("magic", "one-class"),
     Case("friedman", "regression", "many free", C=10),
