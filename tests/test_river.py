@@ -1,5 +1,6 @@
 """The river adapters, against river's own checks and against scikit-learn on `DictVectorizer`'s matrix."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -31,6 +32,7 @@ from river import anomaly, checks, datasets, ensemble, evaluate, metrics, prepro
 from livesvm.river import RiverAnomalyDetector, RiverClassifier, RiverRegressor
 
 TOL = 1e-7
+SHORTER = 5  # leaves 40 rows: some checks pass unseen on 30 or fewer
 
 
 def gauges(count, seed=0):
@@ -73,6 +75,9 @@ def taught(model, rows):
 @pytest.mark.parametrize("adapter", [RiverClassifier, RiverRegressor, RiverAnomalyDetector])
 def test_rivers_checks_pass_with_none_skipped(adapter, monkeypatch):
     monkeypatch.setattr(datasets, "CreditCard", datasets.Shuttle)  # the first is a download
+    if not os.environ.get("LIVESVM_FULL_RIVER_CHECKS"):  # at full length they take a minute
+        take = datasets.base.Dataset.take
+        monkeypatch.setattr(datasets.base.Dataset, "take", lambda dataset, count: take(dataset, count // SHORTER))
     assert not adapter()._unit_test_skips()
     checks.check_estimator(adapter())
 
