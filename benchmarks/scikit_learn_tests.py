@@ -25,7 +25,7 @@ class Tally:
         self.failed: Counter[str] = Counter()
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if OURS.search(inspect.getsource(item.function))]
+        items[:] = [item for item in items if OURS.search(re.sub("#.*", "", inspect.getsource(item.function)))]
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "call" and report.passed:

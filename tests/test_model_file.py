@@ -402,7 +402,7 @@ def with_one_more_field(kind):
 @pytest.mark.parametrize(
     "where",
     [
-        "livesvm.estimators.base.Update",
+        "livesvm.estimators.fitted.Update",
         "livesvm.estimators.clustered.Clusters",
         "livesvm.local.clusters.Witnesses",
         "livesvm.machine.machine.Kernel",

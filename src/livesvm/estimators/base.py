@@ -1,4 +1,4 @@
-"""What every estimator shares: rows, ids, retention, rollback and saving."""
+"""The calls that change any estimator: their checks, retention and rollback."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -7,39 +7,33 @@ from math import inf
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 
 from livesvm._rules import check_parameters
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.estimators.checks import RULES, checked_numbers, checked_weights, checked_X
+from livesvm.estimators.fitted import FittedModel, KernelParameter
 from livesvm.estimators.given_kernels import checked_entries, checked_items, training_entries
-from livesvm.kernels.kernel import CALLABLE, PRECOMPUTED, Kernel
+from livesvm.kernels.kernel import CALLABLE, PRECOMPUTED
 from livesvm.kernels.kinds import KINDS
 from livesvm.kernels.rows import Matrix
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import Formulation
 from livesvm.machine.machine import Machine
-from livesvm.machine.retain import Update, learn_within_policy, settle_within_policy
+from livesvm.machine.retain import learn_within_policy, settle_within_policy
 from livesvm.machine.view import needs_features
-from livesvm.modelfile import Saveable
 from livesvm.retention import MarginFilter, Policy
 from livesvm.store import Batch, Store
 from livesvm.store.ids import checked_ids
 from livesvm.store.layouts import empty_features
 
-KernelParameter = str | Callable[[Any, Any], Any]
 
-
-class LiveModel(Saveable):
+class LiveModel(FittedModel):
     """A model whose rows can be added, corrected and forgotten. A call that fails changes nothing."""
 
     _rules = RULES
     _advice = "Scale the features (StandardScaler), or lower C, gamma or degree."  # if tol is not reached
-    _private_state: tuple[str, ...] = ("_machine", "_update", "_derived")  # what `_restore` makes
-    _machine: Machine
-    _update: Update
-    _derived: dict[str, Any]  # worked out on request, and emptied by every change
 
     def __init__(
         self,
@@ -130,96 +124,6 @@ class LiveModel(Saveable):
             self._update = update if any(update) else self._update
         return self
 
-    @property
-    def ids_(self) -> np.ndarray:
-        """The ids of the rows held, oldest first."""
-        store = self._fitted().store
-        return store.ids(store.held())
-
-    @property
-    def weights_(self) -> np.ndarray:
-        """The weights of the rows held, after any decay or merging."""
-        store = self._fitted().store
-        return store.weight[store.held()]
-
-    @property
-    def last_update_(self) -> Update:
-        """How many rows the latest change to them admitted, dropped (or forgot) and merged away."""
-        self._fitted()
-        return self._update
-
-    def count_support(self) -> int:
-        """How many rows are support vectors."""
-        slots = [problem.support()[0] for problem in self._fitted().problems.values()]
-        return len(slots[0]) if len(slots) == 1 else len(np.unique(np.concatenate([[], *slots])))
-
-    def holds(self, ids: Any) -> np.ndarray:
-        """For each id, whether its row is held as it was given: not dropped, and not merged."""
-        return self._fitted().store.find(checked_ids(ids), refuse_merged=False) >= 0
-
-    def has_merged(self, ids: Any) -> np.ndarray:
-        """For each of the ids that were given to rows, whether its row has been merged with others."""
-        return np.array([each in self._fitted().store.merged_ids for each in checked_ids(ids)], bool)
-
-    def held_rows(self) -> tuple[Matrix, np.ndarray]:
-        """A copy of the rows held and their targets, oldest first."""
-        machine = self._fitted()
-        held = machine.store.held()
-        return machine.store.features.take(held), self._targets_of(held)
-
-    @property
-    def kernel_(self) -> Kernel:
-        """The kernel in force: its `name`, `gamma`, `coef0` and `degree`."""
-        return self._fitted().kernel
-
-    @property
-    def gamma_(self) -> float:
-        return self._fitted().kernel.gamma
-
-    @property
-    def _gamma(self) -> float:
-        """scikit-learn has no public name for `gamma_`, so its users read this one."""
-        return self.gamma_
-
-    @property
-    def kkt_gap_(self) -> float:
-        """The largest violation of the optimality conditions. It is within `tol` unless a warning said otherwise."""
-        machine = self._fitted()
-        gamma = machine.effective_gamma
-        return max((problem.gap_at(gamma) for problem in machine.problems.values()), default=0.0)
-
-    @property
-    def n_iter_(self) -> Any:
-        """Solver steps in the latest call."""
-        return sum(problem.steps for problem in self._fitted().problems.values())
-
-    @property
-    def fit_status_(self) -> int:
-        return int(self._fitted().problems.gap > self._machine.tol)
-
-    @property
-    def shape_fit_(self) -> tuple[int, int]:
-        return self._fitted().store.count, self.n_features_in_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_machine" in vars(self)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Parameters, numbers and arrays, and none of our classes, so that skops can write and audit it too."""
-        state = {name: value for name, value in super().__getstate__().items() if name not in self._private_state}
-        if not self.__sklearn_is_fitted__():
-            return state
-        tree = self._state()
-        machine = tree["machine"]
-        # skops has no way to write a tuple as a key.
-        return state | {"_tree": tree | {"machine": machine | {"problems": list(machine["problems"].items())}}}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({name: value for name, value in state.items() if name != "_tree"})
-        if tree := state.get("_tree"):
-            machine = tree["machine"]
-            self._restore(tree | {"machine": machine | {"problems": dict(machine["problems"])}})
-
     def _workers(self) -> Workers:
         return Workers(thread_count(self.n_jobs))
 
@@ -237,9 +141,6 @@ class LiveModel(Saveable):
 
     def _put(self, batch: Batch, call: Call) -> None:
         self._machine.put(batch, call)
-
-    def _targets_of(self, slots: np.ndarray) -> np.ndarray:
-        return self._machine.store.target[slots]
 
     def _check_fit(self, machine: Machine) -> None:
         if not machine.ledger.held.weight:
@@ -324,37 +225,3 @@ class LiveModel(Saveable):
     def _settle_without(self, forgotten: int, call: Call) -> None:
         update = settle_within_policy(self._machine, call, prune=False)
         self._update = update._replace(dropped=update.dropped + forgotten)
-
-    def _fitted(self) -> Machine:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
-        return self._machine
-
-    def _require_rows(self) -> Machine:
-        if not self._fitted().ledger.held.weight:
-            raise NotFittedError(f"This {type(self).__name__} holds no rows with weight. Call partial_fit first.")
-        return self._machine
-
-    def _saved_parameters(self) -> dict[str, Any]:
-        if callable(self.kernel) or self._fitted().kernel.name == CALLABLE:
-            raise TypeError("A model file holds no code, so it cannot hold a kernel function. Use pickle or joblib.")
-        return super()._saved_parameters()
-
-    def _state(self) -> dict[str, Any]:
-        machine = self._fitted()
-        update = self._update
-        return {
-            "machine": machine.state(),
-            "feature_names": getattr(self, "feature_names_in_", None),
-            "update": {"admitted": update.admitted, "dropped": update.dropped, "merged": update.merged},
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        update = state["update"]
-        self._machine = Machine.from_state(state["machine"])
-        self._update = Update(admitted=update["admitted"], dropped=update["dropped"], merged=update["merged"])
-        self._derived = {}
-        store = self._machine.store
-        self.n_features_in_ = store.count if self._machine.kernel.name == PRECOMPUTED else store.features.width
-        if state["feature_names"] is not None:
-            self.feature_names_in_ = state["feature_names"]

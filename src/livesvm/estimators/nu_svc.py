@@ -3,8 +3,8 @@
 import warnings
 from typing import Any
 
-from livesvm.estimators.base import KernelParameter
 from livesvm.estimators.classifier import IncrementalClassifier
+from livesvm.estimators.fitted import KernelParameter
 from livesvm.machine.call import Call
 from livesvm.machine.formulations import NuClassification
 from livesvm.machine.machine import Machine

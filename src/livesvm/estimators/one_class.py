@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from livesvm.estimators.base import KernelParameter
 from livesvm.estimators.exact import IncrementalSVM
+from livesvm.estimators.fitted import KernelParameter
 from livesvm.machine.formulations import OneClass
 from livesvm.retention import Policy
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from livesvm.estimators.base import KernelParameter
 from livesvm.estimators.classifier import IncrementalClassifier
+from livesvm.estimators.fitted import KernelParameter
 from livesvm.machine.formulations import HARD_MARGIN, Classification
 from livesvm.retention import Policy
 

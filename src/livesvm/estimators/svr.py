@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from livesvm._undo import Undo
-from livesvm.estimators.base import KernelParameter
 from livesvm.estimators.checks import checked_numbers
 from livesvm.estimators.exact import IncrementalSVM
+from livesvm.estimators.fitted import KernelParameter
 from livesvm.machine.formulations import HARD_MARGIN, NuRegression, Regression
 from livesvm.retention import Policy
 

@@ -69,9 +69,10 @@ class Residuals:
             return
         drift = self.drift and self.drift.including(new, variables.derivative)
         if drift and drift.is_accurate(context.tol):
-            variables.record_solution(context.undo, self.drift is not None)
+            variables.record_solution(context.undo, with_derivative=False)
             variables.residual[:] += log(new / old) * variables.derivative
             self.drift = drift
+            self.rounding = self.rounding._replace(doubt=max(self.rounding.doubt, SHARE * context.tol))
             return
         is_small_step = repays(old, new, drift.steepness if drift else None, context.tol)
         self.renew(context, self.sum_precision(context), is_small_step and not context.workers.has_gpu)
