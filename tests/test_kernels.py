@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.model_selection import cross_val_score
 
 from livesvm import ClusteredSVR, IncrementalSVC, IncrementalSVR
@@ -154,3 +155,13 @@ def test_linear_memory_follows_the_entries_in_use():
         decisions, scikit_learn_fit(model, compact.toarray(), y).decision_function(compact.toarray()), atol=1e-5
     )
     assert_allclose((X @ weights.T).toarray() + model.intercept_, decisions, atol=1e-9)
+
+
+def test_a_kernel_object_that_is_changed_in_place():
+    X, y = simulate(IncrementalSVR(), 100)
+    model = IncrementalSVR(kernel=2 * RBF(5.0), tol=1e-7).fit(X[:90], y[:90])
+    before, function = model.predict(X), model.kernel_.function
+    assert model.forget([]).kernel_.function is function
+    assert_array_equal(model.set_params(kernel__k2__length_scale=1.0).predict(X), before)
+    expected = svm.SVR(kernel=2 * RBF(1.0), tol=1e-7).fit(X, y).predict(X)
+    assert_allclose(model.partial_fit(X[90:], y[90:]).predict(X), expected, atol=1e-5)

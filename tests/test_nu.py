@@ -75,8 +75,17 @@ def test_a_hard_margin(estimator):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_a_hard_margin_that_cannot_be_had_is_refused(kernel):
-    X, y = simulate(IncrementalSVC(), 60)
+    X, y = simulate(IncrementalSVC(), 600)
     model = IncrementalSVC(C=np.inf, kernel=kernel).fit([[0.0] * 4, [1.0] * 4], [0, 1])
     with pytest.raises(ValueError, match="C is infinite"):
         model.partial_fit(np.r_[X, X[:1]], np.r_[y, 1 - y[:1]])
     assert len(model.ids_) == 2
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_predictions_keep_their_digits_when_the_margin_is_thin(classes):
+    model = IncrementalNuSVC(gamma=1e-7, nu=0.7, decision_function_shape="ovo")
+    X, y = simulate(model, 301, classes=classes)
+    y = np.argsort(np.argsort(X[:, -1] + 0.1 * y)) * classes // 301
+    linear = clone(model).set_params(kernel="linear")  # which so wide a kernel all but is
+    assert_allclose(outputs(model.fit(X, y), X), outputs(linear.fit(X, y), X), atol=0.02)

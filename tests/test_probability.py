@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -33,7 +34,7 @@ def test_the_sigmoid_is_logistic_regression_on_platts_targets():
     both = np.tile(values, 2)[:, None], np.repeat([1, 0], 300), np.r_[weights * aims, weights * (1 - aims)]
     peer = LogisticRegression(C=1e12, tol=1e-10).fit(*both)
     for start in ((1.0, 0.0), (300.0, -40.0)):
-        found = fit_sigmoid(values, 2.0 * is_first - 1, weights, start)
+        found = fit_sigmoid(values, 2.0 * is_first - 1, weights, (first, second), start)
         assert_allclose(found, [peer.coef_[0, 0], peer.intercept_[0]], atol=1e-5)
 
 
@@ -147,3 +148,18 @@ def test_one_against_the_rest_streams():
     assert_allclose(
         model.decision_function(X), OneVsRestClassifier(SVC(tol=1e-6)).fit(X, y).decision_function(X), atol=1e-4
     )
+
+
+def test_classes_of_one_row_get_about_their_share():
+    X, y = load_digits(return_X_y=True)
+    y[:10] = 100 + np.arange(10)
+    chances = IncrementalSVC(probability=True).fit(X[:1200], y[:1200]).predict_proba(X[1200:])
+    assert chances[:, 10:].sum(axis=1).mean() < 0.08
+    assert chances.max() > 0.9
+
+
+def test_the_scale_of_small_weights_does_not_matter():
+    X, y = simulate(IncrementalSVC(), 300, classes=3)
+    plain = IncrementalSVC(probability=True, tol=1e-6).fit(X, y)
+    light = IncrementalSVC(probability=True, tol=1e-6, C=300).fit(X, y, np.full(300, 1 / 300))
+    assert_allclose(light.predict_proba(X), plain.predict_proba(X), atol=1e-3)

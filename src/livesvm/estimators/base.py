@@ -1,7 +1,7 @@
 """The calls that change any estimator: their checks, retention and rollback."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from math import inf
 from typing import Any, Self
@@ -24,6 +24,7 @@ from livesvm.machine.machine import Machine
 from livesvm.machine.retain import learn_within_policy, settle_within_policy
 from livesvm.machine.view import needs_features
 from livesvm.retention import MarginFilter, Policy
+from livesvm.solver.descent import NO_HARD_MARGIN
 from livesvm.store import Batch, Store
 from livesvm.store.ids import checked_ids
 from livesvm.store.layouts import empty_features
@@ -179,15 +180,19 @@ class LiveModel(FittedModel):
             self._report(call)
 
     def _report(self, call: Call) -> None:
-        problems = self._machine.problems
-        gap = problems.gap
+        gap = self._machine.problems.gap
         call.report_end(self._machine.store.count, gap)
-        if getattr(self, "C", None) == inf and self.max_iter == -1 and not problems.has_hard_margin(self.tol):
-            raise ValueError("C is infinite, but this kernel cannot fit every row. Give C a finite value.")
         if gap > self.tol:
+            if getattr(self, "C", None) == inf and self.max_iter == -1:
+                raise ValueError(NO_HARD_MARGIN)
             cause = "Progress stalled" if self.max_iter == -1 else f"Stopped within max_iter={self.max_iter}"
             message = f"{cause} at a KKT gap of {gap:.3g}, above tol={self.tol:g}. {self._advice}"
             warnings.warn(message, ConvergenceWarning, 5)
+        for message in self._cautions():
+            warnings.warn(message, UserWarning, 5)
+
+    def _cautions(self) -> Iterable[str]:
+        return ()
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, ids: Any, call: Call, fresh: bool) -> None:
         batch = self._checked_batch(X, y, sample_weight, ids, call, fresh)

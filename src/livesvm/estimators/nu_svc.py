@@ -1,11 +1,10 @@
 """Incremental ν-support vector classification."""
 
-import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from livesvm.estimators.classifier import IncrementalClassifier
 from livesvm.estimators.fitted import KernelParameter
-from livesvm.machine.call import Call
 from livesvm.machine.formulations import NuClassification
 from livesvm.machine.machine import Machine
 from livesvm.retention import Policy
@@ -69,14 +68,12 @@ class IncrementalNuSVC(IncrementalClassifier):
         if fault := self._infeasibility():
             raise ValueError(fault)
 
-    def _report(self, call: Call) -> None:
-        super()._report(call)
+    def _cautions(self) -> Iterator[str]:
         if self.class_weight is not None:
-            warnings.warn("As in LIBSVM, class_weight has no effect with nu. Use sample_weight.", UserWarning, 5)
+            yield "As in LIBSVM, class_weight has no effect with nu. Use sample_weight."
         if self._infeasibility():
             # A stream must get past a class's first rows, and forgetting must never be refused.
-            message = "nu is infeasible for the rows held, so pairs with too small a class use the largest that is not."
-            warnings.warn(message, UserWarning, 5)
+            yield "nu is infeasible for the rows held, so pairs with too small a class use the largest that is not."
 
     def _infeasibility(self) -> str | None:
         machine = self._machine

@@ -1,6 +1,7 @@
 """The matrix of a kernel that the user gives as a function."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from math import inf
 from typing import Any, Protocol
 
@@ -56,6 +57,25 @@ class _CallableExpansion(Expansion):
             for part in _parts(len(index), len(group.slots)):
                 entries = _entries(self._function, rows, index[part], sources, len(group.slots))
                 out[part, group.outputs] += entries @ group.coefs.T
+
+
+def snapshot(function: Any, earlier: Any) -> Callable[[Any, Any], Any]:
+    """The function to compute with. One that `set_params` can change is copied, unless `earlier` is still its like."""
+    if not hasattr(function, "get_params"):
+        return function
+    return earlier if _are_alike(function, earlier) else deepcopy(function)
+
+
+def _are_alike(first: Any, second: Any) -> bool:
+    if type(first) is not type(second):
+        return False
+    if hasattr(first, "get_params") and not isinstance(first, type):
+        return _are_alike(first.get_params(deep=False), second.get_params(deep=False))
+    if isinstance(first, dict):
+        return _are_alike(list(first.items()), list(second.items()))
+    if isinstance(first, list | tuple):
+        return len(first) == len(second) and all(map(_are_alike, first, second))
+    return not sparse.issparse(first) and np.array_equal(first, second)
 
 
 def _parts(targets: int, sources: int) -> list[slice]:

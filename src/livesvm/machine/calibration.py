@@ -66,15 +66,22 @@ class Calibration:
                 outputs = np.append(outputs, sign * (beyond.mean() if len(beyond) else 1.0))
                 targets = np.append(targets, sign)
                 weights = np.append(weights, weight)
-        self.sigmoid = fit_sigmoid(outputs, targets, weights, self.sigmoid or (1.0, 0.0))
+        # A heavy row stands for several, but a light one is still a row.
+        rows_each = np.maximum(weights, 1.0)
+        counts = rows_each @ (targets > 0), rows_each @ (targets < 0)
+        self.sigmoid = fit_sigmoid(outputs, targets, weights, counts, self.sigmoid or (1.0, 0.0))
 
 
 def _held_out(fold: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Decision values, targets and slots. A fold that was left with one class has no decision values."""
+    """Decision values, targets and slots. A fold that was left with one class gives that class to every row."""
     variables = fold.variables
-    positions = (variables.is_pinned & bool(variables.beta.any())).nonzero()[0]
+    is_held_out = variables.is_pinned
+    positions = is_held_out.nonzero()[0]
     targets = variables.targets[positions]
-    outputs = (targets - variables.residual[positions] + fold.intercept) / fold.margin
+    if variables.beta.any():
+        outputs = (targets - variables.residual[positions] + fold.intercept) / fold.margin
+    else:
+        outputs = np.full(len(positions), np.sign(variables.targets[~is_held_out].sum()))
     return outputs, targets, variables.slots[positions]
 
 

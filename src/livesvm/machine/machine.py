@@ -7,6 +7,7 @@ import numpy as np
 
 from livesvm._threads import Workers
 from livesvm._undo import Undo
+from livesvm.kernels.callable_matrix import snapshot
 from livesvm.kernels.expansion import Expansion, Group
 from livesvm.kernels.kernel import CALLABLE, Kernel
 from livesvm.kernels.precision import Precision
@@ -276,7 +277,11 @@ class Machine:
         width, gamma = self.store.features.width, call.gamma
         if isinstance(gamma, str):
             gamma = 1 / width if gamma == "auto" else totals.scale_gamma(width)
-        name, function = (call.kernel, None) if isinstance(call.kernel, str) else (CALLABLE, call.kernel)
+        name, function = (
+            (call.kernel, None)
+            if isinstance(call.kernel, str)
+            else (CALLABLE, snapshot(call.kernel, self.kernel.function))
+        )
         kernel = Kernel(name, float(gamma), call.coef0, call.degree, call.formulation.task != "one-class", function)
         return self.kernel if kernel == self.kernel else kernel
 

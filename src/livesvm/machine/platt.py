@@ -13,16 +13,20 @@ _MOST_LOG_ODDS = 36.0  # keeps a probability apart from 0 and 1
 
 
 @jit
-def fit_sigmoid(values: np.ndarray, signs: np.ndarray, weights: np.ndarray, start: Sigmoid) -> Sigmoid:
-    """The likeliest one that does not fall, by Newton's method. A sign is positive for the first class."""
+def fit_sigmoid(
+    values: np.ndarray, signs: np.ndarray, weights: np.ndarray, counts: tuple[float, float], start: Sigmoid
+) -> Sigmoid:
+    """The likeliest one that does not fall, by Newton's method. A sign is positive for the first class.
+
+    `counts` says how many rows each class stands for.
+    """
+    weights = weights / weights.max()
     first, second = 0.0, 0.0
     for row in range(len(signs)):
         first += weights[row] * (signs[row] > 0)
         second += weights[row] * (signs[row] < 0)
     # Platt's targets: one imagined row of the other class keeps a clean split from giving certainty.
-    aims = (first + 1) / (first + 2), 1 / (second + 2)
-    if first == 0 or second == 0:
-        return 1.0, 0.0  # nothing to go by but the margin
+    aims = (counts[0] + 1) / (counts[0] + 2), 1 / (counts[1] + 2)
     flat = 0.0, np.log((first * aims[0] + second * aims[1]) / (first * (1 - aims[0]) + second * (1 - aims[1])))
 
     slope, offset = start

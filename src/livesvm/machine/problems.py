@@ -12,7 +12,6 @@ from livesvm.solver.context import Constraints, SolveContext
 from livesvm.solver.problem import Problem
 
 WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
-_RUNAWAY = 1e20  # a coefficient on its way to the bound that stands for C = ∞
 
 
 class Problems(dict[Key, Problem]):
@@ -30,11 +29,6 @@ class Problems(dict[Key, Problem]):
     @property
     def count_with_folds(self) -> int:
         return len(self) + FOLDS * len(self.calibrations)
-
-    def has_hard_margin(self, tol: float) -> bool:
-        """Whether all are solved, with no coefficient so large that rounding hides the errors."""
-        largest = max((np.abs(problem.support()[1]).max(initial=0.0) for problem in self.values()), default=0.0)
-        return self.gap <= tol and largest < _RUNAWAY
 
     def for_keys(self, keys: Iterable[Key], is_calibrated: bool) -> "Problems":
         """Those that are here are kept."""

@@ -83,11 +83,11 @@ class Solution:
         machine = self._machine
         context = machine.context(Workers(1))
         if len(self._problems) == 1:
-            return self._problems[0].residuals.expansion(context)
+            return self._problems[0].expansion(context)
         supports = [problem.support() for problem in self._problems]
         joint = machine.joint_expansion
         if joint is None or len(joint.supports) != len(supports) or not all(map(is_, joint.supports, supports)):
-            is_single = all(problem.residuals.sum_precision(context) is SINGLE for problem in self._problems)
+            is_single = all(problem.sum_precision(context) is SINGLE for problem in self._problems)
             groups, precision = self.groups, SINGLE if is_single else DOUBLE
         elif joint.gamma != context.matrix.gamma:
             groups, precision = joint.groups, joint.precision

@@ -151,7 +151,7 @@ class MachineView:
         for key, problem in machine.problems.items():
             if problem.size and len(members := gather(by_class, key)):
                 targets = self._machine.terms(key, members, self._call)[0]
-                outputs = problem.residuals.expansion(context).at(rows, members, context.workers)[:, 0]
+                outputs = problem.expansion(context).at(rows, members, context.workers)[:, 0]
                 own = self._call.formulation.slack(targets, targets - outputs - problem.intercept, problem)
                 slack[members] = np.fmin(slack[members], own)
         return slack

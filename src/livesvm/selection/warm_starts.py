@@ -5,6 +5,7 @@ own class, except that their first `fit` comes here. Earlier solutions are looke
 parameters and the data, so the order of the fits decides how much work is saved, and never the answer.
 """
 
+import warnings
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -116,7 +117,10 @@ class WarmStarts:
         unfitted = dict(vars(estimator))
         fold = None if fold_key in self._by_fold else movable_fold(estimator, X, y, params)
         try:
-            rows = self._fit_warm(estimator, place, fold_key, fold)
+            with warnings.catch_warnings():
+                # An update only warns of an infeasible ν, where a fit raises.
+                warnings.filterwarnings("error", "nu is infeasible")
+                rows = self._fit_warm(estimator, place, fold_key, fold)
         except Exception:  # the ordinary fit then succeeds or fails in its own way
             rows = None
         if rows is None:

@@ -18,6 +18,7 @@ from livesvm.solver.nu_smo import solve_nu_block
 from livesvm.solver.smo import solve_block
 from livesvm.solver.survey import Survey
 
+NO_HARD_MARGIN = "C is infinite, but this kernel cannot fit every row. Give C a finite value."
 _BLOCK = 1024  # rows
 _STEPS_A_ROW = 100  # bounds the time of one block, so that Ctrl-C is heard
 _FIRST_REVIEW = 200  # rounds
@@ -41,7 +42,10 @@ class Moves(NamedTuple):
 class Descent:
     """One run toward the optimum. `report` hears the whole problem's latest gap, at every round."""
 
-    def __init__(self, gram: Gram, most_steps: float, report: Callable[[float], None], norm: Norm | None) -> None:
+    def __init__(
+        self, gram: Gram, most_steps: float, report: Callable[[float], None], norm: Norm | None, most_change: float
+    ) -> None:
+        self._most_change = most_change
         self._gram = gram
         self._most_steps = most_steps
         self._report = report
@@ -106,6 +110,8 @@ class Descent:
                 return
             survey.take_over(chosen, part, rows, change, has_residuals=is_nested)
             moves, self.l1_change = Moves(rows, change, is_free), self.l1_change + distance
+            if distance > self._most_change:
+                raise ValueError(NO_HARD_MARGIN)
 
     def _choose(
         self, survey: Survey, restless: int, free: int, moves: Moves, displaced: np.ndarray, gap: float, goal: float

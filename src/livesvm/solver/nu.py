@@ -24,6 +24,7 @@ THIN_MARGIN = 1e-3  # as C = 1,000. A thinner one is not resolved: the classes o
 LEAST_MARGIN = 1e-13  # keeps decision values finite
 _DEAR_SIZE = 20_000  # rows
 _SCALE_SAMPLE = 32  # rows
+_SUM_ROUNDING = 4e-15  # of an output, as a share of the sum of its terms' sizes
 _NORM_NOISE = 1e-10  # of the limit
 
 
@@ -54,7 +55,8 @@ def thin_margin(slots: np.ndarray, dual: Dual, context: SolveContext) -> float:
     variance = block.diagonal().mean() - block.mean()  # of the rows in kernel space
     scale = min(variance * (dual.upper - dual.lower).mean(), 1.0)
     cost = min(len(slots) / _DEAR_SIZE, 1.0)
-    return max(THIN_MARGIN * scale * cost, LEAST_MARGIN)
+    rounding = _SUM_ROUNDING * np.abs(dual.beta).sum() * np.abs(block.diagonal()).mean()
+    return max(THIN_MARGIN * scale * cost, rounding / context.tol, LEAST_MARGIN)
 
 
 def restore(dual: Dual, beta: np.ndarray, constraints: Constraints) -> None:

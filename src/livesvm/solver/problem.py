@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from livesvm._undo import Undo
+from livesvm.kernels.expansion import Expansion
 from livesvm.kernels.kernel import OVERFLOW
 from livesvm.kernels.precision import DOUBLE, Precision
 from livesvm.solver import nu
@@ -19,6 +20,7 @@ from livesvm.solver.rounding import Rounding
 from livesvm.solver.survey import extremes
 from livesvm.solver.variables import Variables
 
+UNBOUNDED = 1e20  # bounds from here on stand for none
 _NONE = np.empty(0, np.int64)
 _FEW = 32  # rows
 _ATTEMPTS = 4  # at a solution that passes the audit
@@ -71,6 +73,13 @@ class Problem:
 
     def support(self) -> tuple[np.ndarray, np.ndarray]:
         return self.residuals.support()
+
+    def expansion(self, context: SolveContext) -> Expansion:
+        """x ↦ Σβ K(x, row), not yet divided by `margin`."""
+        return self.residuals.expansion(self._scaled(context))
+
+    def sum_precision(self, context: SolveContext) -> Precision:
+        return self.residuals.sum_precision(self._scaled(context))
 
     def is_solved(self, constraints: Constraints, tol: float, gamma: float) -> bool:
         if constraints != self.constraints:
@@ -258,6 +267,13 @@ class Problem:
         least, most = drift.reach(tol)
         return max(least, gamma * exp(down)), min(most, gamma * exp(min(up, 1.0)))
 
+    def _most_change(self, context: SolveContext) -> float:
+        """With no bounds, β runs away if no margin exists. Past this, rounding would hide one anyway."""
+        if self.residuals.rounding.largest_bound < UNBOUNDED:
+            return inf
+        sample = self.variables.slots[:: 1 + self.size // _FEW]
+        return context.tol / (DOUBLE.rounding * max(np.abs(context.matrix.diagonal(sample)).mean(), 1 / UNBOUNDED))
+
     def _largest_bound(self) -> float:
         dual = self._dual()
         return float((dual.upper - dual.lower).max(initial=0.0))
@@ -308,7 +324,7 @@ class Problem:
         residuals = self.residuals
         gram = residuals.begin_move(context, precision)
         norm = self._norm(self.variables.beta if start is None else start)
-        descent = Descent(gram, context.most_steps - self.steps, context.report, norm)
+        descent = Descent(gram, context.most_steps - self.steps, context.report, norm, self._most_change(context))
         is_moving = residuals.drift is not None or self.constraints.has_margin
         goal = residuals.rounding.goal(context.tol)
         descent.run(self._dual(), goal, _AIM_WHILE_MOVING if is_moving else _AIM, start)
