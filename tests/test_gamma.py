@@ -116,6 +116,7 @@ def leaves(tree, path=""):
     ids=repr,
 )
 @pytest.mark.parametrize("place", [17, 89])
+@pytest.mark.filterwarnings("ignore:.*the classes overlap")  # while a far-off row makes the kernel all but flat
 def test_nothing_saved_depends_on_a_forgotten_row(model, place):
     X, y = simulate(model, 90, classes=3)
     y = y.astype(str) if y.dtype.kind == "i" else y

@@ -49,8 +49,7 @@ class Problems(dict[Key, Problem]):
 
     def is_solved(self, key: Key, constraints: Constraints, context: SolveContext) -> bool:
         """For a problem whose rows have not changed."""
-        problem = self[key]
-        if problem.size == 0 or not problem.is_solved(constraints, context.tol, context.matrix.gamma):
+        if not self[key].is_solved(constraints, context.tol, context.matrix.gamma):
             return False
         return key not in self.calibrations or self.calibrations[key].is_current(constraints, context)
 

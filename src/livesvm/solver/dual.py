@@ -56,6 +56,14 @@ def is_free(dual: Dual, row: int) -> bool:
 
 
 @jit_brief
+def widest_range(lower: np.ndarray, upper: np.ndarray) -> float:
+    widest = 0.0
+    for row in range(len(lower)):
+        widest = max(widest, upper[row] - lower[row])
+    return widest
+
+
+@jit_brief
 def move_within(block: np.ndarray, dual: Dual, beta: np.ndarray) -> None:
     """Move to `beta` and keep the residuals true, where `block` is all of K."""
     for row in range(len(beta)):

@@ -13,7 +13,7 @@ from livesvm.solver import nu
 from livesvm.solver.context import Constraints, SolveContext
 from livesvm.solver.descent import Descent
 from livesvm.solver.drift import harmless_steps
-from livesvm.solver.dual import Dual
+from livesvm.solver.dual import Dual, widest_range
 from livesvm.solver.feasibility import follow_bounds, restore_sum
 from livesvm.solver.residuals import Residuals
 from livesvm.solver.rounding import Rounding
@@ -57,7 +57,8 @@ class Problem:
     @property
     def gap(self) -> float:
         """In the units of decision values, at the gamma of the last solve."""
-        return max(self.top - self.bottom, 0.0) / self.margin
+        gap = self.top - self.bottom
+        return 0.0 if gap < 0 else gap / self.margin if self.constraints.has_margin else gap
 
     def gap_at(self, gamma: float) -> float:
         """The same, for a gamma at which it `is_solved`."""
@@ -82,7 +83,7 @@ class Problem:
         return self.residuals.sum_precision(self._scaled(context))
 
     def is_solved(self, constraints: Constraints, tol: float, gamma: float) -> bool:
-        if constraints != self.constraints:
+        if self.variables.size == 0 or constraints != self.constraints:
             return False
         if self._solved_for is None or self._solved_for[0] != tol:
             self._solved_for = tol, *self._gammas_solved_for(tol)
@@ -93,11 +94,11 @@ class Problem:
     ) -> None:
         """New rows start at β = 0."""
         context = self._begin(context, follows_gamma=not self.residuals.can_add_rows(context))
-        start = self.size
+        start = self.variables.size
         self.variables.append(slots, targets, lower, upper, context.undo)
         self.residuals.work_out_last(len(slots), context)
         rounding = self.residuals.rounding
-        if (bound := float((upper - lower).max())) > rounding.largest_bound:
+        if (bound := widest_range(lower, upper)) > rounding.largest_bound:
             self.residuals.rounding = rounding._replace(largest_bound=bound)
         top, bottom, level, _ = extremes(self.variables.dual(self.epsilon, start))
         self.top = max(self.top, top)
@@ -137,7 +138,7 @@ class Problem:
         factor, beta = follow_bounds(self._dual(), lower, upper)
         variables.set_bounds(slice(self.size), lower, upper, context.undo)
         residuals.rescale(factor, context.undo)
-        residuals.rounding = residuals.rounding._replace(largest_bound=float((upper - lower).max(initial=0.0)))
+        residuals.rounding = residuals.rounding._replace(largest_bound=widest_range(lower, upper))
         self.total = restore_sum(self._dual(), beta, factor * self.total)
         same = np.abs(beta - variables.beta) <= 1e-14 * np.abs(beta)
         variables.beta[same] = beta[same]
@@ -158,6 +159,10 @@ class Problem:
 
     def solve(self, constraints: Constraints, context: SolveContext) -> None:
         """Reach a gap within tol, unless the steps run out or progress stalls."""
+        if not constraints.nu and self._stands(constraints, context):  # as after most new rows
+            context.undo.attributes(self)
+            self.steps = 0
+            return
         scaled = self._begin(context)
         self.steps = 0
         is_displaced = len(self._retired) > 0 and self.variables.beta[self._retired].any()
@@ -185,7 +190,8 @@ class Problem:
         so that a loaded copy goes on as this one does.
         """
         self.residuals.anchor(gamma)
-        self.top, self.bottom, _, _ = extremes(self._dual())
+        dual = self._dual()
+        self.top, self.bottom, _, _ = extremes(dual)
         self._solved_for = None
         variables, rounding, constraints = self.variables, self.residuals.rounding, self.constraints
         state = {
@@ -195,7 +201,7 @@ class Problem:
             "total": self.total,
             "steps": self.steps,
             "intercept": self.intercept,
-            "largest_bound": self._largest_bound(),
+            "largest_bound": widest_range(dual.lower, dual.upper),
             "doubt": rounding.doubt,
             "error": rounding.error,
             "needs_double_sums": rounding.needs_double_sums,
@@ -255,12 +261,22 @@ class Problem:
         rounding = self.residuals.rounding
         return self.top - self.bottom <= rounding.goal(tol) and rounding.is_trusted(tol)
 
+    def _stands(self, constraints: Constraints, context: SolveContext) -> bool:
+        """Whether it is solved as it is, with no need to follow gamma."""
+        gamma = self.residuals.gamma
+        return gamma == context.matrix.gamma and constraints == self.constraints and self._is_optimal(context.tol)
+
+    def _is_optimal(self, tol: float) -> bool:
+        is_feasible = len(self._retired) == 0 and self.total == self.constraints.total
+        return is_feasible and self._is_within(self._tolerance(tol))
+
     def _gammas_solved_for(self, tol: float) -> tuple[float, float]:
-        tol, gamma, drift = self._tolerance(tol), self.residuals.gamma, self.residuals.drift
-        if len(self._retired) or self.total != self.constraints.total or not self._is_within(tol):
+        gamma, drift = self.residuals.gamma, self.residuals.drift
+        if not self._is_optimal(tol):
             return inf, -inf
         if drift is None or self.free == 0:  # with no free row, the intercept could move far
             return gamma, gamma
+        tol = self._tolerance(tol)
         middle = (self.top + self.bottom) / 2
         half = self.residuals.rounding.goal(tol) / 2
         down, up = harmless_steps(self._dual(), self.variables.derivative, middle - half, middle + half)
@@ -273,10 +289,6 @@ class Problem:
             return inf
         sample = self.variables.slots[:: 1 + self.size // _FEW]
         return context.tol / (DOUBLE.rounding * max(np.abs(context.matrix.diagonal(sample)).mean(), 1 / UNBOUNDED))
-
-    def _largest_bound(self) -> float:
-        dual = self._dual()
-        return float((dual.upper - dual.lower).max(initial=0.0))
 
     def _dual(self) -> Dual:
         return self.variables.dual(self.epsilon)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from livesvm._growing import room_for
+from livesvm._jit import jit_brief
 from livesvm._undo import Undo
 from livesvm.solver.dual import Dual
 
@@ -61,11 +62,7 @@ class Variables:
             self._table[:] = old_table
         self._use(self._first, size)
         self.slots[start:] = slots
-        new = self._table[:, start:]
-        new[_BETA] = new[_DERIVATIVE] = 0.0
-        new[_RESIDUAL] = new[_TARGET] = targets
-        new[_LOWER] = lower
-        new[_UPPER] = upper
+        _fill(self._whole_table, self._first + start, targets, lower, upper)
 
     def remove(self, gone: np.ndarray, undo: Undo) -> None:
         """`gone` is in order. The rows before or after them close up, whichever are fewer."""
@@ -122,3 +119,13 @@ class Variables:
         self.size = size
         self.slots = self._all_slots[first : first + size]
         self._table = self._whole_table[:, first : first + size]
+
+
+@jit_brief
+def _fill(table: np.ndarray, start: int, targets: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+    for at in range(len(targets)):
+        row = start + at
+        table[_BETA, row] = table[_DERIVATIVE, row] = 0.0
+        table[_RESIDUAL, row] = table[_TARGET, row] = targets[at]
+        table[_LOWER, row] = lower[at]
+        table[_UPPER, row] = upper[at]
