@@ -19,6 +19,8 @@ def fastest_gram(
     matrix = gram.matrix
     if isinstance(matrix, FeatureMatrix) and (on_gpu := _on_gpu(gram, matrix)):
         return on_gpu, None
+    if matrix.is_in_memory and len(gram.slots) > Gram.working_set:
+        gram.working_set = CachedGram.working_set
     if matrix.entry_cost < _WORTH_CACHING:
         return gram, None
     strip = LONG * gram.precision.lanes

@@ -19,6 +19,7 @@ class KernelMatrix:
     entry_cost: float  # roughly, in multiply-adds; 0 if nothing is gained by caching entries
     gamma = 0.0  # where there is one, a solution can follow small changes in it by `Expansion.with_derivative`
     magnitude = 1.0  # how many units of rounding an entry may be off by
+    is_in_memory = False  # entries are read, not computed
     allows_single = False  # whether the error of float32 entries is known
 
     def block(self, targets: np.ndarray, sources: np.ndarray, precision: Precision, workers: Workers) -> np.ndarray:

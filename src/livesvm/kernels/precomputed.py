@@ -14,6 +14,7 @@ from livesvm.kernels.precision import Precision
 from livesvm.kernels.simd import aligned
 
 READ_COST = 64  # of one entry, which is seldom in a near cache, in multiply-adds
+_MIRRORED_ROWS = 8  # at a time, so that whole cache lines are written
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class PrecomputedMatrix(KernelMatrix):
     """`triangle` holds the lower triangle row by row, so a new row is appended. `place` finds an entry."""
 
     entry_cost = 0.0
+    is_in_memory = True
 
     def __init__(self, triangle: np.ndarray, largest_diagonal: float) -> None:
         self.rows = triangle
@@ -107,9 +109,11 @@ def _gather(
 
 @jit
 def _mirror(block: np.ndarray) -> None:
-    for row in range(np.uintp(len(block))):
-        for column in range(row):
-            block[column, row] = block[row, column]
+    for first in range(0, len(block), _MIRRORED_ROWS):
+        stop = min(first + _MIRRORED_ROWS, len(block))
+        for column in range(np.uintp(stop)):
+            for row in range(np.uintp(max(first, int(np.intp(column)) + 1)), np.uintp(stop)):
+                block[column, row] = block[row, column]
 
 
 @jit

@@ -12,6 +12,8 @@ from livesvm.solver.context import Constraints, SolveContext
 from livesvm.solver.problem import Problem
 
 WORTH_THREADS = 200  # rows changed, before class pairs are solved side by side
+_WORTH_A_THREAD = 6e6  # multiply-adds in a problem's matrix. Smaller ones spend their time waiting for the GIL
+_LEAST_ENTRY_COST = 32
 
 
 class Problems(dict[Key, Problem]):
@@ -87,7 +89,11 @@ def for_each(
 ) -> None:
     """Small problems get a thread each. A large one, which would keep the others waiting, gets them all."""
     workers = context.workers
-    large = sum(sizes.values()) / (3 * workers.count) if is_heavy else 0
+    large = 0.0
+    if is_heavy and sizes:
+        total = sum(sizes.values())
+        block_cost = (total / len(sizes)) ** 2 * max(context.matrix.entry_cost, _LEAST_ENTRY_COST)
+        large = total / (3 * workers.count) if block_cost >= _WORTH_A_THREAD else 0.0
     for key, size in sizes.items():
         if size >= large:
             act(key, context)
