@@ -66,8 +66,9 @@ def nu() -> None:
             peer.make().fit(rows[:150], y[:150])
             times[peer.name] = best_time(lambda: peer.make().fit(rows, y))  # noqa: B023
         name = min(times, key=times.__getitem__)
+        step = min(step_time(model, X, y) for _ in range(2))
         fit = best_time(lambda: model.fit(X, y))
-        return [case.name, name, times[name], fit, times[name] / fit, times[name] / step_time(model, X, y)]
+        return [case.name, name, times[name], fit, times[name] / fit, times[name] / step]
 
     print_table(["case", "peer", "peer s", "fit s", "fit ×", "+1 row ×"], map(row, CORE))
 

@@ -34,21 +34,15 @@ class Calibration:
         return self.sigmoid is not None and all(fold.is_solved(constraints, context.tol, gamma) for fold in self.folds)
 
     def update(
-        self,
-        key: Key,
-        changes: Changes,
-        rows: RowSource,
-        constraints: Constraints,
-        store: Store,
-        discarded: np.ndarray,
-        context: SolveContext,
-    ) -> None:
-        """`discarded` is each class's weight that a margin filter has dropped."""
+        self, whole: Problem, key: Key, changes: Changes, rows: RowSource, store: Store, context: SolveContext
+    ) -> bool:
+        """Bring the folds up to date with `whole`, the pair's solved problem. Returns whether they changed."""
         is_touched = changes.must_restart or not changes.classes.isdisjoint(key)
-        if self.folds and not is_touched and self.is_current(constraints, context):
-            return
+        if self.folds and not is_touched and self.is_current(whole.constraints, context):
+            return False
         context.undo.attributes(self)
-        self.folds = self.folds or [Problem(_TOL_FACTOR) for _ in range(FOLDS)]
+        are_new = not self.folds
+        self.folds = self.folds or [whole.copy(_TOL_FACTOR) for _ in range(FOLDS)]
         for number, fold in enumerate(self.folds):
 
             def terms(slots: np.ndarray, number: int = number) -> Terms:
@@ -56,7 +50,15 @@ class Calibration:
                 is_trained_on = _fold_of(store, slots) != number
                 return targets, lower * is_trained_on, upper * is_trained_on
 
-            bring_up_to_date(fold, key, changes, rows._replace(terms=terms), constraints, context)
+            if are_new:
+                fold.set_bounds(*terms(fold.variables.slots)[1:], context)
+                fold.solve(whole.constraints, context)
+            else:
+                bring_up_to_date(fold, key, changes, rows._replace(terms=terms), whole.constraints, context)
+        return True
+
+    def fit(self, key: Key, store: Store, discarded: np.ndarray) -> None:
+        """Fit the sigmoid, after an `update`. `discarded` is each class's weight that a margin filter has dropped."""
         outputs, targets, slots = map(np.concatenate, zip(*map(_held_out, self.folds), strict=True))
         weights = store.weight[slots]
         for sign, weight in zip((1.0, -1.0), discarded[list(key)], strict=True):

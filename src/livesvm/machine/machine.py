@@ -217,8 +217,9 @@ class Machine:
         def update(key: Key, context: SolveContext) -> None:
             rows = RowSource(lambda: gather(everyone(), key), lambda slots: self.terms(key, slots, call))
             bring_up_to_date(problems[key], key, changes, rows, constraints[key], context)
-            if key in problems.calibrations:
-                problems.calibrations[key].update(key, changes, rows, constraints[key], self.store, discarded, context)
+            calibration = problems.calibrations.get(key)
+            if calibration and calibration.update(problems[key], key, changes, rows, self.store, context):
+                calibration.fit(key, self.store, discarded)
             call.solved += 1
 
         call.solved = 0

@@ -14,8 +14,8 @@ from livesvm._jit import jit_brief
 from livesvm.kernels.gram import Gram
 from livesvm.solver.dual import SNAP, Dual, slopes
 
-SHARE = 1 / 16
-_CURVATURE = 4.0  # the second derivative is taken to be at most this many times the largest first one
+SHARE = 1 / 8
+_CURVATURE = 4.0  # the second derivative is taken to be at most this many times the largest first one (0.8 to 3 seen)
 _LEAST_STEEPNESS = 1.0  # lest a first derivative be small by chance
 _USUAL_STEEPNESS = 4.0  # until it has been measured
 _STEPS_TO_REPAY = 3  # the derivative costs a renewal, so it must last some steps

@@ -1,5 +1,6 @@
 """A dual problem that stays solved while rows come and go. `dual` states the mathematics."""
 
+from copy import copy
 from math import exp, inf
 from typing import Any
 
@@ -26,14 +27,14 @@ _FEW = 32  # rows
 _ATTEMPTS = 4  # at a solution that passes the audit
 _MARGIN_ESTIMATES = 8  # each gives the tolerance for the next
 _AIM = 0.95  # of the goal: rows outside the working set move a little too
-_AIM_WHILE_MOVING = 0.7  # if gamma or the margin will move it, so that it stays met for a while
+_AIM_WHILE_MOVING = 0.85  # if gamma or the margin will move it, so that it stays met for a while
 
 
 class Problem:
     """Each change keeps the residuals true; `solve` does the rest."""
 
-    def __init__(self, tol_factor: float = 1.0) -> None:
-        self._tol_factor = tol_factor  # on the context's tol
+    def __init__(self) -> None:
+        self._tol_factor = 1.0  # on the context's tol
         self.variables = Variables()
         self.residuals = Residuals(self.variables)
         self.constraints = Constraints()
@@ -183,6 +184,15 @@ class Problem:
             if not has_converged or self._is_within(self._tolerance(context.tol)):
                 break
 
+    def copy(self, tol_factor: float) -> "Problem":
+        """For a solved problem. The copy is held to `tol_factor` × the context's tol."""
+        twin = copy(self)
+        twin._tol_factor = tol_factor
+        twin._solved_for = None
+        twin.variables = self.variables.copy()
+        twin.residuals = self.residuals.copy(twin.variables)
+        return twin
+
     def state(self, numbering: np.ndarray, gamma: float) -> dict[str, Any]:
         """`numbering` gives each slot's number in the saved store.
 
@@ -280,7 +290,7 @@ class Problem:
         middle = (self.top + self.bottom) / 2
         half = self.residuals.rounding.goal(tol) / 2
         down, up = harmless_steps(self._dual(), self.variables.derivative, middle - half, middle + half)
-        least, most = drift.reach(tol)
+        least, most = drift.including(gamma, self.variables.derivative).reach(tol)
         return max(least, gamma * exp(down)), min(most, gamma * exp(min(up, 1.0)))
 
     def _most_change(self, context: SolveContext) -> float:

@@ -32,6 +32,13 @@ class Residuals:
         self._support: tuple[np.ndarray, np.ndarray] | None = None
         self._expansion: tuple[float, Expansion] | None = None  # and its gamma
 
+    def copy(self, variables: Variables) -> "Residuals":
+        """For a copy of the variables."""
+        twin = Residuals(variables, self.gamma)
+        twin.rounding = self.rounding
+        twin.drift = self.drift
+        return twin
+
     def begin(self, undo: Undo) -> None:
         if self._cache is not None:
             undo.call(lambda: setattr(self, "_cache", None))
@@ -128,7 +135,7 @@ class Residuals:
         variables.residual[:] = variables.targets + factor * (variables.residual - variables.targets)
         if self.drift is not None:
             variables.derivative[:] *= factor
-            self.drift = self.drift._replace(steepness=factor * self.drift.steepness)
+            self.drift = self.drift._replace(steepness=max(factor, 1.0) * self.drift.steepness)
         self.rounding = self.rounding._replace(doubt=factor * self.rounding.doubt)
 
     def move(self, beta: np.ndarray, context: SolveContext, intercept: float) -> None:

@@ -97,6 +97,11 @@ class Variables:
         undo.items(self.slots, slice(None))
         self.slots[:] = new_slot_of[self.slots]
 
+    def copy(self) -> "Variables":
+        twin = Variables.from_table(self.slots, self.table())
+        twin.derivative[:] = self.derivative
+        return twin
+
     def table(self) -> np.ndarray:
         """A line each for β, residuals, lower bounds, upper bounds and targets."""
         return self._table[_BETA:]
