@@ -136,3 +136,11 @@ def test_nothing_saved_depends_on_a_forgotten_row(model, place):
                 assert_allclose(value, trees[0][path], atol=1e-5, err_msg=path)
             else:
                 assert_array_equal(value, trees[0][path], err_msg=path, strict=True)
+
+
+def test_the_saved_error_bounds_do_not_tell_how_far_gamma_moved():
+    X, y = simulate(IncrementalSVC(), 3000)
+    model = IncrementalSVC().fit(X[:2990], y[:2990]).partial_fit(X[2990:2991], y[2990:2991])
+    model.forget([int(np.setdiff1d(np.arange(2990), model.support_)[0])])
+    (problem,) = to_tree(model).state["machine"]["problems"].values()
+    assert np.frexp([problem["doubt"], problem["error"]])[0].tolist() == [0.5, 0.5]

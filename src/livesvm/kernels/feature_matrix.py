@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,6 +59,13 @@ class FeatureMatrix(KernelMatrix):
         if not passing and sum(len(group.slots) for group in groups) <= _FEW_SOURCES:
             precision = DOUBLE
         return PanelExpansion(self.form, self.rows, groups, outputs, precision, self.runs_on_gpu)
+
+    def with_gamma(self, gamma: float) -> "FeatureMatrix":
+        matrix = copy(self)
+        matrix._kernel = replace(self._kernel, gamma=gamma)
+        matrix.form = matrix._kernel.form
+        matrix.gamma = gamma
+        return matrix
 
     def uncentred(self) -> "FeatureMatrix":
         return self._with_form(self.form._replace(kind=IDENTITY)) if self.form.kind == LINEAR else self

@@ -33,6 +33,10 @@ class KernelMatrix:
         """`passing` is how many rows it will be evaluated on, if it is then thrown away."""
         raise NotImplementedError
 
+    def with_gamma(self, gamma: float) -> "KernelMatrix":
+        """For a kernel that has a gamma, and a value near it."""
+        raise NotImplementedError
+
     def uncentred(self) -> "KernelMatrix":
         """A matrix whose blocks hold the kernel's own values. Others may be right only for sums with Σβ = 0."""
         return self

@@ -5,7 +5,7 @@ kept, and they are moved along it. The error of that grows as the square of the 
 `SHARE` of tol they are renewed.
 """
 
-from math import log
+from math import exp, inf, log
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ SHARE = 1 / 8
 _CURVATURE = 4.0  # the second derivative is taken to be at most this many times the largest first one (0.8 to 3 seen)
 _LEAST_STEEPNESS = 1.0  # lest a first derivative be small by chance
 _USUAL_STEEPNESS = 4.0  # until it has been measured
+_ROOM = 0.1  # of the widest range, that a problem may fall behind by before it is looked at again
 _STEPS_TO_REPAY = 3  # the derivative costs a renewal, so it must last some steps
 
 
@@ -36,13 +37,16 @@ class Drift(NamedTuple):
         steepness = max(self.steepness, derivative.max(initial=0.0), -derivative.min(initial=0.0))
         return Drift(min(self.least, gamma), max(self.most, gamma), steepness)
 
-    def is_accurate(self, tol: float) -> bool:
-        return self.least > 0 and log(self.most / self.least) <= _widest(self.steepness, tol)
+    @property
+    def error(self) -> float:
+        """A bound on what following the derivative has added to a residual."""
+        return _CURVATURE * self.steepness * log(self.most / self.least) ** 2 / 2 if self.least > 0 else inf
 
-    def reach(self, tol: float) -> tuple[float, float]:
-        """The least and the largest gamma that it can go on to, each way at once."""
-        room = np.exp(max(_widest(self.steepness, tol) - log(self.most / self.least), 0.0) / 2)
-        return self.least / room, self.most * room
+    def widened(self, tol: float) -> "Drift":
+        """With some room each way, within what `tol` allows."""
+        widest = _widest(self.steepness, tol)
+        room = exp(min(max(widest - log(self.most / self.least), 0.0) / 2, _ROOM * widest))
+        return self._replace(least=self.least / room, most=self.most * room)
 
 
 class TrackingGram(Gram):

@@ -27,7 +27,7 @@ _FEW = 32  # rows
 _ATTEMPTS = 4  # at a solution that passes the audit
 _MARGIN_ESTIMATES = 8  # each gives the tolerance for the next
 _AIM = 0.95  # of the goal: rows outside the working set move a little too
-_AIM_WHILE_MOVING = 0.85  # if gamma or the margin will move it, so that it stays met for a while
+_AIM_WHILE_MOVING = 0.7  # if gamma or the margin will move it, so that it stays met for a while
 
 
 class Problem:
@@ -287,11 +287,13 @@ class Problem:
         if drift is None or self.free == 0:  # with no free row, the intercept could move far
             return gamma, gamma
         tol = self._tolerance(tol)
+        reach = drift.including(gamma, self.variables.derivative).widened(tol)
+        goal = self.residuals.rounding.with_error(reach.error).goal(tol)
+        if self.top - self.bottom > goal:
+            return gamma, gamma
         middle = (self.top + self.bottom) / 2
-        half = self.residuals.rounding.goal(tol) / 2
-        down, up = harmless_steps(self._dual(), self.variables.derivative, middle - half, middle + half)
-        least, most = drift.including(gamma, self.variables.derivative).reach(tol)
-        return max(least, gamma * exp(down)), min(most, gamma * exp(min(up, 1.0)))
+        down, up = harmless_steps(self._dual(), self.variables.derivative, middle - goal / 2, middle + goal / 2)
+        return max(reach.least, gamma * exp(down)), min(reach.most, gamma * exp(min(up, 1.0)))
 
     def _most_change(self, context: SolveContext) -> float:
         """With no bounds, β runs away if no margin exists. Past this, rounding would hide one anyway."""

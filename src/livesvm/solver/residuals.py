@@ -54,10 +54,7 @@ class Residuals:
 
     def expansion(self, context: SolveContext) -> Expansion:
         """x ↦ Σβ K(x, row)."""
-        if self._expansion is None or self._expansion[0] != context.matrix.gamma:
-            expansion = context.matrix.sum_of_columns(*self.support(), self.sum_precision(context))
-            self._expansion = context.matrix.gamma, expansion
-        return self._expansion[1]
+        return self._expansion_at(context.matrix.gamma, context)
 
     def move_precision(self, context: SolveContext) -> Precision:
         return self.rounding.of_moves(context.matrix.allows_single, context.tol)
@@ -75,11 +72,11 @@ class Residuals:
             self.drift = None
             return
         drift = self.drift and self.drift.including(new, variables.derivative)
-        if drift and drift.is_accurate(context.tol):
+        if drift and drift.error <= SHARE * context.tol:
             variables.record_solution(context.undo, with_derivative=False)
             variables.residual[:] += log(new / old) * variables.derivative
             self.drift = drift
-            self.rounding = self.rounding._replace(doubt=max(self.rounding.doubt, SHARE * context.tol))
+            self.rounding = self.rounding.with_error(drift.error)
             return
         is_small_step = repays(old, new, drift.steepness if drift else None, context.tol)
         self.renew(context, self.sum_precision(context), is_small_step and not context.workers.has_gpu)
@@ -93,6 +90,9 @@ class Residuals:
     def anchor(self, gamma: float) -> None:
         """Move to a gamma that needs no renewal, and keep nothing of earlier ones."""
         self._variables.residual[:] = self.at_gamma(gamma)
+        if self.drift is not None and gamma > 0:
+            self.rounding = self.rounding.with_error(self.drift.including(gamma, self._variables.derivative).error)
+        self.rounding = self.rounding.coarse()
         self.gamma = gamma
         self.drift = None
 
@@ -103,7 +103,7 @@ class Residuals:
             self._cache = None
         if count == variables.size:
             return
-        expansion = self._expansion[1] if self._expansion and self.can_add_rows(context) else self.expansion(context)
+        expansion = self._expansion_at(self.gamma, context)
         if self.drift is not None:
             expansion = expansion.with_derivative()
         outputs = expansion.at(context.matrix.rows, variables.slots[-count:], context.workers)
@@ -112,9 +112,8 @@ class Residuals:
             variables.derivative[-count:] -= outputs[:, 1]
 
     def can_add_rows(self, context: SolveContext) -> bool:
-        """Whether that needs no `follow_gamma` first, as after a prediction. Following afterwards saves a packing."""
-        is_near = abs(context.matrix.gamma - self.gamma) <= _NEAR * self.gamma
-        return is_near and self._expansion is not None and self._expansion[0] == self.gamma
+        """Whether that needs no `follow_gamma` first. The last prediction's expansion then serves for them."""
+        return self.drift is not None and abs(context.matrix.gamma - self.gamma) <= _NEAR * self.gamma
 
     def remove(self, gone: np.ndarray, undo: Undo) -> None:
         """Take out rows with β = 0."""
@@ -187,7 +186,7 @@ class Residuals:
         if with_derivative:
             variables.derivative[:] = -outputs[:, 1]
             self.drift = Drift.starting(self.gamma, variables.derivative)
-        self.rounding = self.rounding._replace(doubt=0.0, error=SHARE * context.tol * with_derivative)
+        self.rounding = self.rounding._replace(doubt=0.0, error=0.0)
         if precision is SINGLE:
             self.rounding = self.rounding.after(np.abs(variables.beta).sum(), context.matrix.magnitude, precision, 0.0)
 
@@ -206,6 +205,12 @@ class Residuals:
         self.forget_support()
         self.renew(context, DOUBLE, with_derivative=self.drift is not None)
         return False
+
+    def _expansion_at(self, gamma: float, context: SolveContext) -> Expansion:
+        if self._expansion is None or self._expansion[0] != gamma:
+            matrix = context.matrix if gamma == context.matrix.gamma else context.matrix.with_gamma(gamma)
+            self._expansion = gamma, matrix.sum_of_columns(*self.support(), self.sum_precision(context))
+        return self._expansion[1]
 
     def _outputs(
         self, slots: np.ndarray, context: SolveContext, precision: Precision, with_derivative: bool = False

@@ -5,6 +5,7 @@ in float64, and all are renewed if need be. The goal leaves room for the `error`
 within `tol` too.
 """
 
+from math import ceil, inf, log2
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,15 @@ class Rounding(NamedTuple):
 
     def goal(self, tol: float) -> float:
         return max(0.97 * tol - 2 * self.error, 0.4 * tol)
+
+    def with_error(self, error: float) -> "Rounding":
+        """For residuals that may be off by this much for some other reason."""
+        return self._replace(doubt=max(self.doubt, error), error=max(self.error, error))
+
+    def coarse(self) -> "Rounding":
+        """Rounded up to powers of two. Their digits would tell how far gamma moved when a row left."""
+        doubt, error = (2.0 ** ceil(log2(each)) if 0 < each < inf else each for each in (self.doubt, self.error))
+        return self._replace(doubt=doubt, error=error)
 
     def unaudited(self, beta: np.ndarray, tol: float) -> "Rounding":
         """Float64 moves prompt no check that would show float32 sums to be too rough, so go by their usual error."""
