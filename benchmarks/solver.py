@@ -124,6 +124,7 @@ def _holding(peer: Any, ours: Any, X: Any, y: np.ndarray) -> Any:
     some = np.unique(y, return_index=True)[1][:100]
     peer.fit(X[some], y[some])
     sign = -1 if len(getattr(ours, "classes_", ())) == 2 else 1
+    peer._gamma = ours.gamma_
     peer.support_, peer.support_vectors_ = ours.support_, ours.support_vectors_
     peer._n_support = ours.n_support_.repeat(1 if hasattr(ours, "classes_") else 2)
     peer._dual_coef_, peer._intercept_ = sign * ours.dual_coef_, sign * ours.intercept_
