@@ -107,3 +107,8 @@ class Options(NamedTuple):
     level: float
     work: float  # for each target's search, in seconds of a typical core
     exportable: bool
+
+    @property
+    def is_committee(self) -> bool:
+        """Any other fixed setting describes one SVM."""
+        return not self.exportable and self.fixed in ({}, {"lags": 0})

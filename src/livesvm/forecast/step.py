@@ -22,12 +22,22 @@ class Log(NamedTuple):
     positions: Callable[[np.ndarray], np.ndarray]  # of those keys that are held
 
 
+class Landmarks(NamedTuple):
+    """What the user has pointed out in the rows and columns."""
+
+    clocks: tuple[int, ...] = ()  # the time column, or else any columns of dates that are inputs
+    group: int | None = None  # a column of categories
+    changes: tuple[int, ...] = ()  # the first position after each change in the process, in order
+    retuned: int = 0  # how many of the rows were there when new settings were last asked for
+
+
 class Step(NamedTuple):
     number: int  # of the change
     start: int  # the first position that has changed
     layout: Layout
     reviewed: int
     options: Options
+    landmarks: Landmarks = Landmarks()
     void_since: int | None = None  # something that was known from this change on has been corrected or removed
     has_new_options: bool = False
     must_erase: bool = False  # nothing of the removed rows may stay

@@ -67,9 +67,8 @@ class Derived:
         notes = findings.about_inputs(records, self.clean, before, touched, rows_before)
         if number == FIT:
             self._require_something_to_learn()
-        step = Step(
-            number, start, self.review.layout, self.review.rows, self.options, void_since, has_new_options, must_erase
-        )
+        step = Step(number, start, self.review.layout, self.review.rows, self.options)
+        step = step._replace(void_since=void_since, has_new_options=has_new_options, must_erase=must_erase)
         added = edit.added if number > FIT else NO_KEYS
         for target in range(len(self.forecasters)):
             notes += self._follow_target(target, step, edit, touched, added[added < len(self.clean.values)], undo)
