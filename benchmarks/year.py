@@ -7,14 +7,9 @@ other side's source is taken from git, and runs in the same environment.
 """
 
 import argparse
-import io
-import json
-import os
 import subprocess
 import sys
-import tarfile
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from time import perf_counter
@@ -22,6 +17,7 @@ from typing import Any
 
 import pandas as pd
 
+from benchmarks.releases import RELEASED, ROOT, run_on, source_of
 from benchmarks.server import running
 from livesvm import TableModel, load
 from livesvm.simulate import strip_mill
@@ -90,7 +86,6 @@ def time_calls(daily: int, path: Path) -> dict[str, float]:
 
 
 def one_side(case: str, daily: int) -> dict[str, float]:
-    warnings.simplefilter("ignore")
     TableModel(TARGET, "coil", **CASES[case]).fit(strip_mill(300)).partial_fit(strip_mill(400)[300:])  # compile
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "mill.lsvm"
@@ -98,32 +93,19 @@ def one_side(case: str, daily: int) -> dict[str, float]:
 
 
 def compare(commit: str, cases: list[str], rates: list[int]) -> None:
-    root = Path(__file__).parents[1]
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", commit, "src"], cwd=root, capture_output=True, check=True).stdout
-        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
-            source.extractall(folder, filter="data")
+    with source_of(commit) as folder:
         for daily in rates:
             for case in cases:
-                sides = {}
-                for name, home in ((commit, Path(folder)), ("now", root)):
-                    command = [sys.executable, "-m", "benchmarks.year", "--side", case, str(daily)]
-                    environment = os.environ | {"PYTHONPATH": str(home / "src")}
-                    done = subprocess.run(command, cwd=root, env=environment, stdout=subprocess.PIPE, check=True)
-                    sides[name] = json.loads(done.stdout)
-                table = pd.DataFrame(sides)
+                homes = {commit: folder, "now": ROOT}
+                table = pd.DataFrame({name: run_on(home, one_side, case, daily) for name, home in homes.items()})
                 table["ratio"] = table["now"] / table[commit]
                 print(f"\n{case}, {daily} simulated rows a day\n{table.round(2).to_string()}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", default="becd521")
+    parser.add_argument("--against", default=RELEASED)
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES))
     parser.add_argument("--rates", nargs="+", type=int, default=[100, 1000], help="rows a day")
-    parser.add_argument("--side", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.side:
-        print(json.dumps(one_side(options.side[0], int(options.side[1]))))
-    else:
-        compare(options.against, options.cases, options.rates)
+    compare(options.against, options.cases, options.rates)

@@ -98,8 +98,7 @@ class Encoding:
         return encoding if has_classes else encoding.with_label_scale(Scale.of((labels - anchors)[:, None]))
 
     def with_label_scale(self, scale: Scale) -> "Encoding":
-        shift = float(scale.shift[0])
-        unit = 1 / float(scale.factor[0]) if scale.factor[0] else abs(shift) or 1.0
+        shift, unit = scale.of_label()
         return replace(self, label_shift=shift, label_unit=unit)
 
     @cached_property

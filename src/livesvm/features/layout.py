@@ -36,6 +36,12 @@ class Layout(NamedTuple):
         """With a column of categories counted as one feature."""
         return len(self.numbers) + 2 * len(self.cycles) + len(self.categories)
 
+    def groupings(self, group: int | None) -> np.ndarray:
+        """The columns of categories, with the `group` first."""
+        return (
+            self.categories if group is None else self.categories[np.argsort(self.categories != group, kind="stable")]
+        )
+
     def plain(self) -> list[list]:
         return [self.numbers.tolist(), self.cycles.tolist(), self.categories.tolist()]
 

@@ -34,6 +34,11 @@ class Scale(NamedTuple):
         steps = _SHIFT_STEPS * factor
         return Scale(np.divide(np.round(self.shift * steps), steps, out=self.shift.copy(), where=steps > 0), factor)
 
+    def of_label(self) -> tuple[float, float]:
+        """For one column: its shift, and a unit that is never zero."""
+        shift = float(self.shift[0])
+        return shift, 1 / float(self.factor[0]) if self.factor[0] else abs(shift) or 1.0
+
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         scaled = np.empty(matrix.shape)
         _standardise(matrix if matrix.flags.carray else matrix.copy(), self.shift, self.factor, scaled)

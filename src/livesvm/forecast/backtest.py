@@ -12,14 +12,15 @@ import numpy as np
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import regular_checkpoint
 from livesvm.features.layout import Series
-from livesvm.forecast.calibration import Intervals, Probabilities
 from livesvm.forecast.member import Member
+from livesvm.forecast.probabilities import Probabilities
 from livesvm.forecast.settings import Options
 from livesvm.forecast.step import FIT, Log, Step
 
 _FEWEST_IN_BULK, _BULK_SHARE = 10, 1 / 3
 _HELD_BACK = 3  # of the fit's rows, at most one in this many is predicted first
 _MOST_FIT_ROWS = {False: 200, True: 600}  # by whether the target has classes
+_SCORED_ROWS = {False: 200, True: Probabilities.ROWS}
 _MOST_WAITING = 2000  # rows, whose predictions will count when their results come
 _MOST_STEPS, _FEWEST_STEPS = 200, 4
 _STEP_CELLS = 12_000_000  # steps × rows × features: a large model takes fewer steps, and one row matters less to it
@@ -47,8 +48,9 @@ class Backtest(NamedTuple):
             outputs[is_found] = self.outputs[places[is_found]]
         return outputs
 
-    def calibration(self, series: Series, log: Log, level: float, has_classes: bool) -> Intervals | Probabilities:
-        count = Probabilities.ROWS if has_classes else Intervals.ROWS
+    def scored(self, series: Series, log: Log, has_classes: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The latest known rows that have a prediction to trust, and their outputs."""
+        count = _SCORED_ROWS[has_classes]
         rows = series.known[-count:]
         outputs = self.outputs_of(series, log, rows)
         if np.isnan(outputs[:, 0]).any():  # a sorted table's predicted rows are spread all over it
@@ -57,9 +59,13 @@ class Backtest(NamedTuple):
             outputs = self.outputs_of(series, log, rows)
             scored = (~np.isnan(outputs[:, 0])).nonzero()[0][-count:]
             rows, outputs = rows[scored], outputs[scored]
-        if has_classes:
-            return Probabilities(outputs[:, 0], outputs[:, 1], series.labels[rows])
-        return Intervals(np.abs(series.labels[rows] - outputs[:, 0]), level)
+        return rows, outputs
+
+    def voided(self, step: Step) -> "Backtest":
+        """With the log not to be trusted from `step.void_since` to now, and nothing in its place."""
+        assert step.void_since is not None
+        first = min(step.void_since, self.tainted[0]) if self.tainted[1] else step.void_since
+        return Backtest(tainted=(first, step.number + 1))
 
     def within(self, series: Series) -> "Backtest":
         """Without the rows that have left it."""
@@ -77,8 +83,8 @@ class Backtest(NamedTuple):
         void = timetable._replace(rows=rows[is_void], predicted_at=timetable.predicted_at[is_void])
         outputs[is_void] = _replay(member, series, void, _gaps(series, log, step.options, void), step, undo)
         order = series.keys[rows].argsort()
-        first = min(since, self.tainted[0]) if self.tainted[1] else since
-        return Backtest(series.keys[rows][order], outputs[order], (first, step.number + 1), timetable.bulk)
+        tainted = self.voided(step._replace(void_since=since)).tainted
+        return Backtest(series.keys[rows][order], outputs[order], tainted, timetable.bulk)
 
 
 class Timetable(NamedTuple):
@@ -111,7 +117,7 @@ def _timetable(series: Series, log: Log, options: Options, has_classes: bool) ->
     fitted = known[learned_at[known] <= bulk]
     predicted_at[fitted] = predicted_at[log.added_in == FIT] = np.nan
     _spread_fit(fitted, series, options, has_classes, predicted_at, learned_at)
-    scored = known[~np.isnan(predicted_at[known])][-(Probabilities.ROWS if has_classes else Intervals.ROWS) :]
+    scored = known[~np.isnan(predicted_at[known])][-_SCORED_ROWS[has_classes] :]
     waiting = (np.isnan(series.labels) & (log.added_in > FIT)).nonzero()[0]
     oldest = scored.min(initial=len(series.labels)) - _MOST_WAITING
     rows = np.append(scored, waiting[waiting >= oldest][-_MOST_WAITING:])

@@ -35,6 +35,7 @@ class Guess(NamedTuple):
 
     value: np.ndarray
     scores: np.ndarray | None = None
+    spreads: np.ndarray | None = None  # a committee's idea of each value's error
 
     @property
     def leads(self) -> np.ndarray:
@@ -86,14 +87,34 @@ class Member:
         """The categories that it can predict."""
         return self.encoding.classes.pairs[self.estimator.classes_, 1] if self.can_predict else _NONE
 
-    def guess(self, series: Series, rows: np.ndarray, gap: np.ndarray | int) -> Guess:
+    def guess(self, series: Series, rows: np.ndarray, gap: np.ndarray | int, breaks_ties: bool = True) -> Guess:
         step = 1 + _CELLS_A_CHUNK // self.encoding.width
         if len(rows) <= step:
-            return self._guess(series, rows, gap)
+            return self._guess(series, rows, gap, breaks_ties)
         gaps = np.broadcast_to(gap, len(rows))
-        parts = [self._guess(series, rows[at : at + step], gaps[at : at + step]) for at in range(0, len(rows), step)]
-        values, scores = zip(*parts, strict=True)
+        parts = (slice(at, at + step) for at in range(0, len(rows), step))
+        values, scores, _ = zip(
+            *(self._guess(series, rows[part], gaps[part], breaks_ties) for part in parts), strict=True
+        )
         return Guess(np.concatenate(values), None if self._target is None else np.concatenate(scores))
+
+    def guess_next(self, past: Series, values: np.ndarray) -> Guess:
+        """For rows that continue the series."""
+        rows = np.arange(len(values))
+        series = Series(rows, values, np.full(len(values), np.nan), rows[:0])
+        if lags := self.settings.lags:
+            quoted = past.known[-lags - 1 :]
+            # Only the rows that lags quote are needed, however many wait after them.
+            first = max(int(quoted.min(initial=0)) - lags, 0)
+            last = int(quoted.max(initial=-1)) + 1
+            joined = np.vstack((past.values[first:last], values))
+            series = Series(rows, joined, np.append(past.labels[first:last], series.labels), quoted - first)
+            rows = rows + last - first
+        return self.guess(series, rows, 0)
+
+    def is_unlearned(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """For each cell in those columns of categories, whether no learned row has its like."""
+        return self.encoding.indicators.of(values.take(columns, axis=1), columns) < 0
 
     def follow(self, series: Series, layout: Layout, reviewed: int, start: int, undo: Undo) -> None:
         """The series has changed from `start` on."""
@@ -112,6 +133,9 @@ class Member:
             self.encoding = Encoding.measured_on(
                 series, known[sample], layout, self.settings.lags, self._delay, has_classes
             )
+            if self.settings.scales:
+                scale = self.encoding.scale
+                self.encoding = replace(self.encoding, scale=scale._replace(factor=scale.factor * self.settings.scales))
             self._sample = sample
             start = 0
         if len(self._appearances) and self._appearances[-1, 0] >= start:
@@ -138,8 +162,8 @@ class Member:
         if np.array_equal(old[:, KEY:], new[:, KEY:]) and self._has_same_form():
             return
 
-        changed = (~_among(new[:, DIGEST], old[:, DIGEST])).nonzero()[0]
-        leaving = old[~_among(old[:, KEY], new[:, KEY]), KEY]
+        changed = (~among(new[:, DIGEST], old[:, DIGEST])).nonzero()[0]
+        leaving = old[~among(old[:, KEY], new[:, KEY]), KEY]
         keys = new[changed, KEY]
         if self._needs_refit(keys, leaving, len(rows)):
             if len(fresh) < len(rows):
@@ -160,7 +184,7 @@ class Member:
         entries[:, DIGEST] = row_digests(scaled, np.column_stack((hot, targets, entries[:, KEY])))
         return scaled, hot, targets, entries
 
-    def _guess(self, series: Series, rows: np.ndarray, gap: np.ndarray | int) -> Guess:
+    def _guess(self, series: Series, rows: np.ndarray, gap: np.ndarray | int, breaks_ties: bool) -> Guess:
         encoding = self.encoding
         scaled, hot, anchors = encoding.encode(series, rows, gap)
         X = self._matrix(scaled, hot)
@@ -174,7 +198,7 @@ class Member:
                 scores[:, first] = np.minimum(scores[:, first], margin)
                 scores[:, second] = np.minimum(scores[:, second], -margin)
             # With no class that beats all the others, the vote decides, as it does in the estimator and in exports.
-            if len(circular := (scores.max(axis=1) <= 0).nonzero()[0]):
+            if breaks_ties and len(circular := (scores.max(axis=1) <= 0).nonzero()[0]):
                 scores[circular, numbers.searchsorted(self.estimator.predict(X[circular]))] = 1e-9
         return Guess(encoding.classes.pairs[numbers[scores.argmax(axis=1)], 1].astype(np.float64), scores)
 
@@ -304,8 +328,8 @@ class Member:
         return np.exp2(-ages / (self.settings.size or 1))
 
 
-def _among(items: np.ndarray, others: np.ndarray) -> np.ndarray:
+def among(items: np.ndarray, others: np.ndarray) -> np.ndarray:
     """`np.isin`, without its overhead on a handful of items."""
-    if len(items) * len(others) <= 1024:
+    if len(items) * len(others) <= 4096:
         return (items[:, None] == others).any(axis=1)
     return np.isin(items, others)

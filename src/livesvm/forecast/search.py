@@ -34,6 +34,15 @@ _MOST_ITERATIONS_A_ROW = 300
 _STEP_WORK, _ITERATION_WORK, _ENTRY_WORK = 1e-3, 1e-6, 1e-10
 
 
+def digest_of(series: Series, layout: Layout, has_classes: bool) -> int:
+    labels = series.labels[series.known]
+    # Categories' own numbers depend on what else the records have held.
+    columns = [pd.factorize(series.values[:, at])[0] for at in layout.categories]
+    inputs = row_digests(layout.measured(series.values), *columns)
+    results = row_digests(series.known, pd.factorize(labels)[0] if has_classes else labels)
+    return zlib.crc32(np.append(inputs, results).astype("<i8").tobytes())
+
+
 class Search:
     """On the first `count` known rows of `series`. `target` is the column of the classes, or None for regression."""
 
@@ -53,13 +62,7 @@ class Search:
 
     def digest(self) -> int:
         """Of the rows that the choice depends on."""
-        series, layout = self._series, self._layout
-        labels = series.labels[series.known]
-        # Categories' own numbers depend on what else the records have held.
-        columns = [pd.factorize(series.values[:, at])[0] for at in layout.categories]
-        inputs = row_digests(layout.measured(series.values), *columns)
-        results = row_digests(series.known, labels if self._target is None else pd.factorize(labels)[0])
-        return zlib.crc32(np.append(inputs, results).astype("<i8").tobytes())
+        return digest_of(self._series, self._layout, self._target is not None)
 
     def choose(self) -> Settings:
         starts = list(dict.fromkeys(map(self._complete, self._structures())))

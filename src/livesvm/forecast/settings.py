@@ -9,6 +9,7 @@ from livesvm.estimators.svr import IncrementalSVR
 from livesvm.retention.age import HALF_LIVES_KEPT
 
 DEFAULT_SIZES = {"window": 1000, "decay": 200, "budget": 1000}
+_MOST_ROWS, _AT_WIDTH = 50_000, 50  # wider rows get fewer
 EXACT_METHODS = ("exact", "window", "decay")  # their models do not depend on how the rows came
 # By the fewest rows: two solutions within this of the optimum agree to a thousandth of the target's deviation.
 # Few rows pin a function down less, and cost little.
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     gamma: float = 1.0
     epsilon: float = 0.1
     lags: int = 0
+    scales: tuple[float, ...] = ()  # for a committee's archive: a factor on each standardised number
 
     @property
     def is_exact(self) -> bool:
@@ -90,6 +92,11 @@ class Settings(NamedTuple):
             "density-kkt": retention.DensityKKT(),
             "hypersphere": retention.Hypersphere(),
         }.get(self.method)
+
+
+def most_rows(width: int) -> int:
+    """That the automatic method gives to an SVM."""
+    return int(_MOST_ROWS * min(_AT_WIDTH / max(width, 1), 1) ** 0.5)
 
 
 def tolerance(rows: int) -> float:

@@ -5,7 +5,7 @@ A new entry is `Omissible`, or else comes with a new format and a step in `migra
 
 import numpy as np
 
-from livesvm.persist.shapes import Array, DictOf, OneOf, Schema
+from livesvm.persist.shapes import Array, DictOf, Omissible, OneOf, Schema
 
 _NAMES = OneOf(None, str, [str])
 _NUMBER = int | float
@@ -71,14 +71,48 @@ _SETTINGS = {
     "gamma": _NUMBER,
     "epsilon": _NUMBER,
     "lags": int,
+    "scales": Omissible(_FLOATS),
 }
 _LAYOUT = [list]  # the columns of numbers; pairs of a date column and a cycle; the columns of categories
 _CATEGORIES = [str | None]
 
+_DESIGN = {
+    "name": str,
+    "knots": Array(np.float64, 2),
+    "heights": Array(np.float64, 2),
+    "slope": _FLOATS,
+    "history_shift": _FLOATS,
+    "history_factor": _FLOATS,
+    "scales": _FLOATS,
+    "linear": _FLOATS,
+    "category_scales": _FLOATS,
+    "category_offsets": _FLOATS,
+    "terms": DictOf(str, float),
+    "noise": float,
+}
+_COMMITTEE = {
+    "layout": _LAYOUT,
+    "shift": _FLOATS,
+    "factor": _FLOATS,
+    "label_shift": float,
+    "label_unit": float,
+    "has_classes": bool,
+    "delay": int,
+    "group": int | None,
+    "clock": OneOf(None, {"column": int, "origin": float, "step": float}),
+    "changes": [int],
+    "members": [_DESIGN],
+    "size": int,
+    "tuned_rows": int,
+    "has_time": bool,
+    "is_sorted": bool,
+    "archive": OneOf(None, _SETTINGS),
+}
+
 # One entry a target.
 TUNING: Schema = [
     {
-        "settings": _SETTINGS,
+        "settings": OneOf(_SETTINGS, _COMMITTEE),
         "rows": int,
         "layout": _LAYOUT,
         "digest": int | None,
@@ -107,7 +141,7 @@ FROZEN_ENCODING = {
     "quoted_classes": int,
 }
 
-# For each target, its members.
+# For each target, its SVM: the only member, a committee's archive, or none.
 MEMBERS: Schema = [
     [
         {

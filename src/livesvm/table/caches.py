@@ -9,12 +9,14 @@ from livesvm.features.encoding import Encoding, Numbering
 from livesvm.features.layout import Layout
 from livesvm.features.scale import Scale
 from livesvm.forecast.backtest import Backtest
+from livesvm.forecast.committee.design import CommitteeSettings
 from livesvm.forecast.forecaster import Forecaster, Tuning
-from livesvm.forecast.member import DIGEST, KEY
-from livesvm.forecast.settings import Options, Settings
+from livesvm.forecast.member import DIGEST, KEY, Member
+from livesvm.forecast.settings import Options
 from livesvm.modelfile import from_tree, to_tree
 from livesvm.records.records import Records
 from livesvm.records.spellings import Spellings
+from livesvm.table.saved_settings import settings_of, settings_tree, svm_settings_of
 
 
 def tuning_tree(forecaster: Forecaster, records: Records) -> dict[str, Any]:
@@ -22,7 +24,7 @@ def tuning_tree(forecaster: Forecaster, records: Records) -> dict[str, Any]:
     assert tuning is not None
     predicted, leads = backtest.outputs.T
     return {
-        "settings": tuning.settings.plain(),
+        "settings": settings_tree(tuning.settings),
         "rows": tuning.rows,
         "layout": tuning.layout,
         "digest": tuning.digest,
@@ -40,7 +42,7 @@ def tuning_tree(forecaster: Forecaster, records: Records) -> dict[str, Any]:
 
 
 def restore_tuning(forecaster: Forecaster, tree: dict[str, Any], records: Records) -> None:
-    settings = Settings.from_plain(tree["settings"])
+    settings = settings_of(tree["settings"])
     forecaster.tuning = Tuning(settings, tree["rows"], tree["layout"], tree["digest"], tree["is_sorted"])
     backtest = tree["backtest"]
     predicted = backtest["predicted"]
@@ -56,10 +58,12 @@ def restore_tuning(forecaster: Forecaster, tree: dict[str, Any], records: Record
 
 def member_trees(forecaster: Forecaster, records: Records) -> list[dict[str, Any]]:
     """An encoding follows from the records, so it is not saved. The digests tell if the estimator's rows match it."""
-    member = forecaster.member
+    member = forecaster.svm
+    if member is None:
+        return []
     return [
         {
-            "settings": member.settings.plain(),
+            "settings": settings_tree(member.settings),
             "estimator": None if member.estimator is None else to_tree(member.estimator),
             "keys": member.given.items[:, KEY],
             "digests": member.given.items[:, DIGEST],
@@ -71,8 +75,13 @@ def member_trees(forecaster: Forecaster, records: Records) -> list[dict[str, Any
 def restore_members(
     forecaster: Forecaster, trees: list[dict[str, Any]], format: int, records: Records, options: Options
 ) -> None:
+    """A committee takes the SVM as its archive when it resumes."""
+    if not trees:
+        return
     (tree,) = trees
-    member = forecaster.new_member(Settings.from_plain(tree["settings"]), options)
+    assert forecaster.tuning is not None
+    delay = 0 if isinstance(forecaster.tuning.settings, CommitteeSettings) else options.delay
+    member = Member(svm_settings_of(tree["settings"]), forecaster.column if forecaster.has_classes else None, delay)
     member.estimator = None if tree["estimator"] is None else from_tree(tree["estimator"], format)
     # Positions are not needed: a loaded member is compared with the whole series.
     member.given = Growing(np.column_stack((np.zeros_like(tree["keys"]), tree["keys"], tree["digests"])))

@@ -100,7 +100,7 @@ def _restore_derived(state: State, contents: Contents, source: object) -> list[t
         format, members = _unpacked(contents["members"], table_schemas.MEMBERS, source)
         for forecaster, trees in zip(derived.forecasters, members, strict=True):
             caches.restore_members(forecaster, trees, format, records, derived.options)
-    saved = [(getattr(each, "member", None), 0) for each in derived.forecasters]
+    saved = [(each.svm, 0) for each in derived.forecasters]
     for target, forecaster in enumerate(derived.forecasters):
         forecaster.resume(derived.log(target), step, Undo())
     return saved

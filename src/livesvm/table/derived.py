@@ -86,7 +86,8 @@ class Derived:
         """By column, those that live on in rows that format 1 merged."""
         found: dict[int, np.ndarray] = {}
         for forecaster in (each for each in self.forecasters if each.has_merged_history):
-            member = forecaster.member
+            member = forecaster.svm
+            assert member is not None
             is_held = member.estimator.held_rows()[0].any(axis=0)[len(member.encoding.scale.shift) :]
             pairs = member.encoding.indicators.pairs[is_held[: len(member.encoding.indicators)]]
             for at in np.unique(pairs[:, 0]).tolist():
@@ -110,7 +111,7 @@ class Derived:
     ) -> list[Note]:
         records, forecaster = self._records, self.forecasters[target]
         log = self.log(target)
-        before = None if step.number == FIT else forecaster.member.settings
+        before = None if step.number == FIT else findings.Choice.of(forecaster)
         if forecaster.has_merged_history and not step.has_new_options:
             _refuse_merged(forecaster, edit.revised)
         start, was_aside = forecaster.judge(self._series(target), log, step, undo)
@@ -145,7 +146,7 @@ class Derived:
 
 
 def _refuse_merged(forecaster: Forecaster, keys: np.ndarray) -> None:
-    if len(keys) and forecaster.member.estimator.has_merged(keys).any():
+    if len(keys) and forecaster.svm is not None and forecaster.svm.estimator.has_merged(keys).any():
         raise ValueError(
             "livesvm 0.1 merged such a row with others whose records it did not keep, so it cannot be corrected or "
             "forgotten. A new fit, or another size or method, starts again from the rows that are held."

@@ -1,11 +1,13 @@
 """Notes on what a change has led a model to set aside, read as missing, or choose anew."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from livesvm.features.clean import CleanRows
 from livesvm.features.review import Review
+from livesvm.forecast.committee.design import CommitteeSettings
+from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
 from livesvm.forecast.forecaster import Forecaster
 from livesvm.forecast.settings import Settings
 from livesvm.forecast.trust import REPEAT, SUSPECT
@@ -90,16 +92,26 @@ def about_classes(records: Records, forecaster: Forecaster, rows: np.ndarray) ->
     return [Note("new_class", finding, forecaster.name, tuple(records.names(rows).tolist()))]
 
 
-def about_settings(forecaster: Forecaster, before: Settings | None, was_asked: bool) -> list[Note]:
-    settings, name = forecaster.member.settings, forecaster.name
-    if settings == before:
-        return []
-    if forecaster.is_bounded_for_size:
-        plan = f"the newest {settings.size:,}" if settings.method == "window" else f"{settings.size:,} merged ones"
+class Choice(NamedTuple):
+    """What a user is told of a target's settings."""
+
+    settings: Settings | CommitteeSettings
+    bounded_plan: str | None
+
+    @classmethod
+    def of(cls, forecaster: Forecaster) -> "Choice":
+        return cls(forecaster.member.settings, forecaster.bounded_plan)
+
+
+def about_settings(forecaster: Forecaster, before: Choice | None, was_asked: bool) -> list[Note]:
+    (settings, plan), name = Choice.of(forecaster), forecaster.name
+    if plan and (before is None or plan != before.bounded_plan):
         finding = f"To learn {name!r} from all {len(forecaster.series.known):,} rows would be slow, so it uses {plan}."
         return [Note("bounded_plan", finding, name)]
-    if before is None or was_asked:
+    if before is None or was_asked or settings == before.settings:
         return []
+    if isinstance(settings, CommitteeSettings) and settings.tuned_rows < FEWEST_TO_LEARN:
+        return []  # only its scales have moved
     return [Note("new_settings", f"{name!r} has new settings: {settings.describe(forecaster.has_classes)}.", name)]
 
 

@@ -13,8 +13,9 @@ from livesvm._growing import Growing
 from livesvm._undo import Undo
 from livesvm.forecast.backtest import Backtest
 from livesvm.forecast.forecaster import Forecaster, Tuning, rows_to_tune_on
+from livesvm.forecast.member import Member
 from livesvm.forecast.settings import Settings
-from livesvm.forecast.step import FIT
+from livesvm.forecast.step import FIT, Step
 from livesvm.limits import MOST_WAITING
 from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
@@ -137,7 +138,8 @@ def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, A
     settings = Settings.from_plain(learner["settings"])
     known = forecaster.series.known
     forecaster.tuning = Tuning(settings, rows_to_tune_on(len(known)), derived.review.layout.plain(), None)
-    member = forecaster.member = forecaster.new_member(settings, derived.options)
+    member = Member(settings, forecaster.column if forecaster.has_classes else None, derived.options.delay)
+    forecaster.member = member
     if learner["estimator"] is None:
         member.follow(forecaster.series, derived.review.layout, derived.review.rows, 0, Undo())
     else:
@@ -152,7 +154,7 @@ def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, A
     forecaster.backtest = Backtest(
         fields["key"], np.column_stack((fields["predicted"][:, target], fields["margin"][:, target]))
     )
-    forecaster.calibrate(derived.log(target), derived.options)
+    forecaster.calibrate(derived.log(target), Step(FIT, 0, derived.review.layout, derived.review.rows, derived.options))
     if not forecaster.has_classes:
         forecaster.inherited_width = _half_width(stream["calibrations"][target], derived.options.level)
 

@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from livesvm._rules import check_parameters, is_whole
 from livesvm._undo import Undo
+from livesvm.forecast.committee.design import CommitteeSettings
 from livesvm.forecast.settings import Settings
 from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
@@ -287,7 +288,7 @@ class TableModel(BaseEstimator):
         return dict(self._fitted().derived.review.ignored)
 
     @property
-    def settings_(self) -> dict[str, Settings]:
+    def settings_(self) -> dict[str, Settings | CommitteeSettings]:
         return {each.name: each.member.settings for each in self._fitted().derived.forecasters}
 
     @property

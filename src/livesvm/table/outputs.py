@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from livesvm.forecast.calibration import Probabilities
 from livesvm.forecast.forecaster import Forecaster
+from livesvm.forecast.probabilities import Probabilities
 from livesvm.notes import Note
 from livesvm.reading.batch import Batch
 from livesvm.records.records import Records
@@ -44,10 +44,10 @@ def unusual(state: State, values: np.ndarray, past: np.ndarray) -> np.ndarray:
     """Far from the `past` rows, or of a category that has not been learned."""
     derived = state.derived
     flags = derived.novelty.flags(values, past)
-    for encoding in (each.member.encoding for each in derived.forecasters):
-        if len(columns := encoding.layout.categories):
-            cells = values.take(columns, axis=1)
-            flags |= ((encoding.indicators.of(cells, columns) < 0) & ~np.isnan(cells)).any(axis=1)
+    if len(columns := derived.review.layout.categories):
+        is_given = ~np.isnan(values.take(columns, axis=1))
+        for forecaster in derived.forecasters:
+            flags |= (forecaster.member.is_unlearned(values, columns) & is_given).any(axis=1)
     return flags
 
 
@@ -59,9 +59,10 @@ def class_names(records: Records, column: int, categories: np.ndarray) -> list[A
 def _target_columns(records: Records, forecaster: Forecaster, values: np.ndarray) -> dict[str, Any]:
     name = forecaster.name
     count = len(values)
-    guess = forecaster.guess(values if count else np.full((1, values.shape[1]), np.nan))
+    values = values if count else np.full((1, values.shape[1]), np.nan)
+    guess = forecaster.guess(values)
     if guess.scores is None:
-        value, half_width = guess.value[:count], forecaster.half_width
+        value, half_width = guess.value[:count], forecaster.half_widths(guess, values)[:count]
         return {f"{name}_predicted": value, f"{name}_low": value - half_width, f"{name}_high": value + half_width}
     assert isinstance(forecaster.calibration, Probabilities)
     classes = forecaster.member.classes

@@ -91,7 +91,7 @@ def declared_of(parameters: Parameters, schema: Schema) -> Declared:
 
 
 def options_of(parameters: Parameters) -> Options:
-    fixed = {name: parameters[name] for name in Settings._fields if parameters[name] not in (None, "auto")}
+    fixed = {name: parameters[name] for name in Settings().plain() if parameters[name] not in (None, "auto")}
     if "size" in fixed and fixed.get("method") not in ("window", "decay", "budget", "clustered"):
         raise ValueError("A size needs the method window, decay, budget or clustered.")
     if parameters["exportable"] and (fixed.get("lags") or fixed.get("method") == "clustered"):

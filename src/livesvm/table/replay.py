@@ -13,6 +13,7 @@ from livesvm._undo import Undo
 from livesvm.evaluate import Progress, Schedule, score
 from livesvm.features.encoding import Encoding
 from livesvm.features.layout import Series
+from livesvm.forecast.committee.committee import Committee
 from livesvm.forecast.member import Member
 from livesvm.forecast.step import FIT
 from livesvm.notes import Note, warn_of
@@ -197,7 +198,7 @@ def _one_of_each_kind(notes: list[Note]) -> list[Note]:
 
 
 def _baselines(
-    static: Member, encoding: Encoding, values: np.ndarray, labels: np.ndarray, schedule: Schedule
+    static: Member | Committee, encoding: Encoding, values: np.ndarray, labels: np.ndarray, schedule: Schedule
 ) -> dict[str, np.ndarray]:
     """The model as it started (lags still see the labels known by then), the last label, and ridge regression."""
     rows = np.arange(schedule.start, len(labels))

@@ -173,7 +173,7 @@ def _write_changes(
     if any(now is not then for now, then in zip(_tunings(state), seen.tunings, strict=True)):
         parts.append("tuning")
     if any(
-        _is_far_behind(each.member, *saved) for each, saved in zip(state.derived.forecasters, seen.members, strict=True)
+        _is_far_behind(each.svm, *saved) for each, saved in zip(state.derived.forecasters, seen.members, strict=True)
     ):
         parts.append("members")
     for name in parts:
@@ -182,12 +182,14 @@ def _write_changes(
 
 
 def _is_far_behind(member: Any, saved: Any, rows_changed: int) -> bool:
+    if member is None:
+        return saved is not None
     allowed = max(_FEWEST_TO_CATCH_UP, _SHARE_TO_CATCH_UP * member.rows_learned)
     return member is not saved or member.rows_changed - rows_changed > allowed
 
 
 def _members(state: State) -> list[tuple[Any, int]]:
-    return [(each.member, each.member.rows_changed) for each in state.derived.forecasters]
+    return [(each.svm, each.svm.rows_changed if each.svm else 0) for each in state.derived.forecasters]
 
 
 def _tunings(state: State) -> list[Any]:

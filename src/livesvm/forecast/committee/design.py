@@ -1,0 +1,168 @@
+"""What a committee has learned besides its rows: how they become points, and each member's kernel."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from livesvm.features.filters import REACH, filtered
+from livesvm.features.layout import Layout, Series, lagged
+from livesvm.features.scale import Scale
+from livesvm.features.warp import Warp
+from livesvm.forecast.committee.recipes import Recipe
+from livesvm.forecast.settings import Settings
+from livesvm.lssvm.kernel import Composite, Points
+from livesvm.lssvm.learning import flattened
+
+MISSING = -2.0  # as a category. One that the records lack is −1
+_LONGEST_TIME = 1e9  # steps, so that a stray date keeps the others' digits
+
+
+class Clock(NamedTuple):
+    """Time is counted in the usual steps between rows."""
+
+    column: int
+    origin: float
+    step: float
+
+    def read(self, values: np.ndarray) -> np.ndarray:
+        return ((values[:, self.column] - self.origin) / self.step).clip(-_LONGEST_TIME, _LONGEST_TIME)
+
+
+class Inputs(NamedTuple):
+    """Rows as all the members take them."""
+
+    series: Series
+    rows: np.ndarray
+    scaled: np.ndarray  # of a stretch of the series that has the rows, and their history if any member needs it
+    places: np.ndarray  # of the rows in that stretch
+    categories: np.ndarray
+    times: np.ndarray
+
+
+class Frame(NamedTuple):
+    """What the members share."""
+
+    layout: Layout
+    scale: Scale
+    label_shift: float
+    label_unit: float
+    has_classes: bool
+    delay: int
+    group: int | None
+    clock: Clock | None
+    changes: tuple[int, ...]  # the number of these that a row comes after is one more category
+
+    @property
+    def category_columns(self) -> np.ndarray:
+        return self.layout.groupings(self.group)
+
+    def inputs(self, series: Series, rows: np.ndarray, with_history: bool, positions: np.ndarray) -> Inputs:
+        """`positions` are the rows' own, unless `series` is only the end of the whole."""
+        values = series.values.take(rows, axis=0)
+        stretch, places = values, np.arange(len(rows))
+        if with_history and len(rows):
+            first = max(int(rows.min()) - REACH + 1, 0)
+            stretch, places = series.values[first : rows.max() + 1], rows - first
+        categories = values.take(self.category_columns, axis=1)
+        categories[np.isnan(categories)] = MISSING
+        if self.changes:
+            categories = np.column_stack((categories, np.searchsorted(self.changes, positions, "right")))
+        times = positions.astype(np.float64) if self.clock is None else self.clock.read(values)
+        times[np.isnan(times)] = -_LONGEST_TIME
+        return Inputs(series, rows, self.scale.apply(self.layout.measured(stretch)), places, categories, times)
+
+
+class Design(NamedTuple):
+    """One member's."""
+
+    recipe: Recipe
+    warp: Warp
+    history_scale: Scale
+    kernel: Composite
+
+    def points(self, inputs: Inputs, frame: Frame) -> Points:
+        numbers, history = unscaled_features(self.recipe, self.warp, inputs, frame)
+        if self.recipe.has_history:
+            numbers = np.hstack((numbers, self.history_scale.apply(history)))
+        return Points(numbers, inputs.categories, inputs.times)
+
+
+def unscaled_features(recipe: Recipe, warp: Warp, inputs: Inputs, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the row itself, and those of its history."""
+    count = len(frame.layout.numbers)
+    if recipe.filters:
+        warped = warp.apply(inputs.scaled)
+        return warped[inputs.places], filtered(warped[:, :count], inputs.places, np.array(recipe.filters))
+    now = warp.apply(inputs.scaled[inputs.places])
+    if not recipe.quotes_results:
+        return now, now[:, :0]
+    return now, lagged(inputs.series, inputs.rows, 1, frame.delay, frame.layout, None)[0][:, now.shape[1] :]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CommitteeSettings:
+    """It has the attributes of `Settings`, with None for what each member learns for itself."""
+
+    method: ClassVar[str] = "committee"
+    kernel: ClassVar[str] = "matern"
+    C: ClassVar[None] = None
+    gamma: ClassVar[None] = None
+    epsilon: ClassVar[None] = None
+    is_exact: ClassVar[bool] = True
+
+    frame: Frame
+    designs: tuple[Design, ...]
+    size: int  # the most rows that the members hold
+    tuned_rows: int  # it was learned from the first so many known rows
+    has_time: bool
+    is_sorted: bool  # by the target, so that the rows' order would mislead
+    archive: Settings | None  # for an SVM on the older rows too, once there are more than `size`
+
+    @cached_property
+    def has_history(self) -> bool:
+        return any(design.recipe.has_history for design in self.designs)
+
+    @property
+    def lags(self) -> int:
+        return (REACH - 1) * self.has_history
+
+    @property
+    def reach(self) -> int:
+        return self.size
+
+    def plain(self) -> dict[str, Any]:
+        entries = {name: getattr(self, name) for name in ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")}
+        return entries | {"in_words": self.describe()}
+
+    def describe(self, is_classification: bool = False) -> str:
+        names = ", ".join(design.recipe.name for design in self.designs)
+        parts = [f"a committee of kernel machines ({names})", "a learned scale for each input"]
+        if self.has_time:
+            parts.append("drift followed by " + ("row" if self.frame.clock is None else "time stamp"))
+        if self.has_time and self.frame.group is not None:
+            parts.append("an offset for each group")
+        if self.frame.changes:
+            parts.append(f"{len(self.frame.changes)} declared change{'s' * (len(self.frame.changes) > 1)}")
+        return "; ".join(parts)
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()}>"
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, CommitteeSettings) and self._identity == other._identity)
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @cached_property
+    def _identity(self) -> tuple[Any, ...]:
+        frame = self.frame
+        arrays: list[Any] = [*frame.scale, frame.label_shift, frame.label_unit, *(frame.clock or ())]
+        for design in self.designs:
+            arrays += [*map(np.ravel, design.warp), *design.history_scale, flattened(design.kernel)]
+        digest = zlib.crc32(np.hstack(arrays).tobytes())
+        shape = str(frame.layout.plain()), frame.delay, frame.group, frame.changes, self.describe()
+        return digest, shape, self.size, self.tuned_rows, self.is_sorted, self.archive

@@ -1,0 +1,34 @@
+"""The order in which a committee takes the rows of a table that has none."""
+
+import numpy as np
+
+_GOLDEN = (np.sqrt(5) - 1) / 2
+_STRETCHES = 16
+_SORTED_SHARE = 0.5  # of the results' variance, between the stretches
+_FEWEST = 2 * _STRETCHES
+_SAMPLE = 4000
+
+
+def scrambled(rows: np.ndarray) -> np.ndarray:
+    """Any run of the result is spread evenly over `rows`, and more rows leave the order of the others as it is."""
+    return rows[np.argsort(np.arange(1, len(rows) + 1) * _GOLDEN % 1)]
+
+
+def share_between(values: np.ndarray, stretches: int) -> float:
+    """Of the variance of `values`, which has a column for each output, the share between stretches of its rows."""
+    centred = values - values.mean(axis=0)
+    between = sum(len(part) * (part.mean(axis=0) ** 2).sum() for part in np.array_split(centred, stretches))
+    total = (centred**2).sum()
+    return float(between / total) if total > 0 else 1.0
+
+
+def is_sorted(labels: np.ndarray, has_classes: bool) -> bool:
+    """Whether like results lie together, as in a file sorted by them. Rows added to such a file do not hide it."""
+    if len(labels) < _FEWEST:
+        return False
+    labels = labels[:: 1 + len(labels) // _SAMPLE]
+    if has_classes:
+        shares = np.unique(labels, return_counts=True)[1] / len(labels)
+        return bool(np.mean(labels[1:] != labels[:-1]) <= (1 - _SORTED_SHARE) * (1 - shares @ shares))
+    ranks = np.sort(labels).searchsorted(labels)
+    return share_between(ranks[:, None].astype(np.float64), _STRETCHES) > _SORTED_SHARE

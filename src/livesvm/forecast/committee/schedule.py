@@ -1,0 +1,104 @@
+"""On how many of the known rows the kernels are learned. That follows from the records, and not from how they came."""
+
+import numpy as np
+
+from livesvm._undo import Undo
+from livesvm.features.checkpoints import rounded_down
+from livesvm.features.layout import Layout, Series
+from livesvm.forecast.committee.order import is_sorted
+from livesvm.forecast.step import Step
+
+FEWEST_TO_LEARN = 32
+# The newest rows are left out, so that some predictions owe nothing to their own results, and late ones change little.
+_UNSETTLED_SHARE, _MOST_UNSETTLED, _UNSETTLED_AFTER_CHANGE = 8, 128, 24
+_FINE_UP_TO = 1024  # rows. Until then there are four points for each doubling, and then two
+_LONGEST_INTERVAL = 2048
+_SORTED_BITS = 5  # a sorted table's last rows are unlike the others, so few may be left out
+_AFTER_DECLARED = (32, 128)  # rows
+_AFTER_FOUND = 64
+
+# A change is a block that a straight line through the rows before predicts far worse than it did any recent block.
+_BLOCK = 32
+_LINE_ROWS = 128
+_LINE_COLUMNS = 48
+_COMPARED_BLOCKS, _FEWEST_COMPARED = 12, 3
+_SURPRISE = 3.0
+_QUIET_BLOCKS = 16  # after a change, before another is looked for
+
+
+class Schedule:
+    """It only caches: a new one gives the same answers."""
+
+    def __init__(self, has_classes: bool) -> None:
+        self._has_classes = has_classes
+        self._errors: dict[int, float] = {}  # by the known rows up to a block's end
+        self._sorted = 0, False  # of so many known rows
+        self._change = (0, 0), 0  # for a regular point and so many blocks
+
+    @property
+    def is_sorted(self) -> bool:
+        return self._sorted[1]
+
+    def follow(self, series: Series, step: Step, undo: Undo) -> int:
+        undo.attributes(self)
+        known = series.known
+        unchanged = int(known.searchsorted(step.start))
+        if unchanged < max(self._errors, default=0):
+            self._errors = {stop: error for stop, error in self._errors.items() if stop <= unchanged}
+            self._change = (0, 0), 0
+        most = rounded_down(len(known), _SORTED_BITS)
+        if most != self._sorted[0] or unchanged < most:
+            self._sorted = most, not step.options.ordered and is_sorted(series.labels[known[:most]], self._has_classes)
+        if len(known) <= FEWEST_TO_LEARN:
+            return len(known)
+        points = [int(known.searchsorted(step.landmarks.retuned))]
+        if self.is_sorted:
+            return max(most, *points)
+        points.append(regular := regular_point(len(known)))
+        settled = len(known) - _UNSETTLED_AFTER_CHANGE
+        declared = [
+            int(known.searchsorted(change)) + rows for change in step.landmarks.changes for rows in _AFTER_DECLARED
+        ]
+        points += [point for point in declared if point <= settled]
+        wanted = regular, settled // _BLOCK
+        if wanted != self._change[0]:
+            self._change = wanted, self._point_after_change(series, step.layout, regular, settled)
+        return max(*points, self._change[1])
+
+    def _point_after_change(self, series: Series, layout: Layout, regular: int, settled: int) -> int:
+        point = 0
+        stop = max((regular - _AFTER_FOUND) // _BLOCK * _BLOCK + _BLOCK, _LINE_ROWS + (_FEWEST_COMPARED + 1) * _BLOCK)
+        self._errors = {at: error for at, error in self._errors.items() if at >= stop - _COMPARED_BLOCKS * _BLOCK}
+        while stop + _AFTER_FOUND <= settled:
+            stops = range(max(stop - _COMPARED_BLOCKS * _BLOCK, _LINE_ROWS + _BLOCK), stop + 1, _BLOCK)
+            *before, latest = (self._error(series, layout, each) for each in stops)
+            if latest > _SURPRISE * max(before):
+                point = stop + _AFTER_FOUND
+                stop += _QUIET_BLOCKS * _BLOCK
+            stop += _BLOCK
+        return point
+
+    def _error(self, series: Series, layout: Layout, stop: int) -> float:
+        if stop not in self._errors:
+            rows = series.known[stop - _BLOCK - _LINE_ROWS : stop]
+            self._errors[stop] = _line_error(
+                layout.measured(series.values[rows]), series.labels[rows], self._has_classes
+            )
+        return self._errors[stop]
+
+
+def regular_point(known: int) -> int:
+    settled = max(known - min(known // _UNSETTLED_SHARE, _MOST_UNSETTLED), FEWEST_TO_LEARN)
+    return max(rounded_down(settled, 3 if settled < _FINE_UP_TO else 2), settled - settled % _LONGEST_INTERVAL)
+
+
+def _line_error(numbers: np.ndarray, labels: np.ndarray, has_classes: bool) -> float:
+    """Of ridge regression, on the last block. The upper quartile ignores a few bad results."""
+    numbers = np.ma.masked_invalid(numbers[:, :: 1 + numbers.shape[1] // _LINE_COLUMNS])
+    spread = numbers.std(axis=0)
+    X = ((numbers - numbers[:_LINE_ROWS].mean(axis=0)) / spread).filled(0.0)
+    Y = labels[:, None] == labels[np.sort(np.unique(labels, return_index=True)[1])] if has_classes else labels[:, None]
+    Y = Y - Y[:_LINE_ROWS].mean(axis=0)
+    past = X[:_LINE_ROWS]
+    weights = np.linalg.solve(past.T @ past + np.eye(X.shape[1]), past.T @ Y[:_LINE_ROWS])
+    return float(np.quantile(((Y - X @ weights)[_LINE_ROWS:] ** 2).sum(axis=1), 0.75))

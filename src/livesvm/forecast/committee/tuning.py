@@ -1,0 +1,246 @@
+"""Learns a committee's settings from the first rows. The budget counts work, so a busy machine learns the same."""
+
+import zlib
+
+import numpy as np
+
+from livesvm._threads import Workers, thread_count
+from livesvm._undo import Undo, unrecorded
+from livesvm.features.checkpoints import rounded_down
+from livesvm.features.filters import REACH
+from livesvm.features.layout import Series
+from livesvm.features.scale import Scale
+from livesvm.features.warp import Warp
+from livesvm.forecast.committee import order, priors
+from livesvm.forecast.committee.design import Clock, CommitteeSettings, Design, Frame, Inputs, unscaled_features
+from livesvm.forecast.committee.recipes import FOR_SERIES, FOR_TABLES, Recipe
+from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
+from livesvm.forecast.committee.weights import best_weights
+from livesvm.forecast.search import digest_of
+from livesvm.forecast.settings import Settings
+from livesvm.forecast.step import Step
+from livesvm.lssvm.blas import one_blas_thread
+from livesvm.lssvm.kernel import Points
+from livesvm.lssvm.learning import Lesson, learn
+from livesvm.lssvm.loss import Block
+from livesvm.lssvm.machine import LeastSquaresMachine
+
+SERIES_ROWS, TABLE_ROWS = 2304, 3072  # the most that a member holds
+_SAMPLE = 1216  # rows
+_FEWEST_IN_BLOCK = 50
+_HELD_BACK = 8  # one row in this many of a sorted table is kept from its settings
+_WORTH_THREADS = 200  # rows
+_TRIAL_ROWS = 1024
+_WIDEST_WITH_HISTORY = 100  # numbers
+_HISTORY_GAIN = 0.95  # of the squared error. History makes a prediction depend on other rows, so it must earn that
+_OPTIMISM = 0.3  # that a learned scale adds to the rows' squared errors, in the units of one
+_DRIFT_ROWS, _DRIFT_SHARE = 25, 0.2  # a table drifts if this share of its errors lies between stretches so long
+_STEP_ROWS = 16  # over which the usual time between rows is measured
+# Seconds of a typical core, for one step on one block: by its rows cubed, and by its entries' features.
+_CUBIC_WORK, _FEATURE_WORK = 8e-11, 1.5e-10
+
+
+def tuning_rows(known: np.ndarray, has_time: bool, is_sorted: bool) -> np.ndarray:
+    """Those of `known` that settings are learned from, in the order in which they are taken."""
+    if has_time:
+        return known[-_SAMPLE:]
+    return order.scrambled(known)[: min(_SAMPLE, len(known) - is_sorted * (len(known) // _HELD_BACK))]
+
+
+def known_before(positions: np.ndarray, gap: int) -> np.ndarray:
+    """For each of the ascending `positions`, how many are over `gap` before it."""
+    return positions.searchsorted(positions - gap)
+
+
+def one_hot(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """As ±1, the targets of a least-squares classifier."""
+    return 2.0 * (labels[:, None] == classes) - 1.0
+
+
+class Tuner:
+    """On the first `count` known rows of `series`."""
+
+    def __init__(self, series: Series, count: int, is_sorted: bool, has_classes: bool, step: Step) -> None:
+        self.is_sorted = is_sorted
+        self._series = series
+        self._known = series.known[:count]
+        self._has_classes = has_classes
+        self._step = step
+        self._gap = step.options.delay + step.options.batch // 2 if step.options.ordered else 0
+        self._size = SERIES_ROWS if step.options.ordered else TABLE_ROWS
+
+    def digest(self) -> int:
+        """Of all that the settings depend on."""
+        series, landmarks = self._series, self._step.landmarks
+        rows = np.union1d(self._known[-_SAMPLE:], self._archive_rows())
+        if self._step.options.ordered and len(rows):
+            rows = np.union1d(rows, np.arange(max(self._known[-_SAMPLE - 2 :][0] - REACH - self._gap, 0), rows[-1]))
+        else:
+            rows = np.union1d(rows, tuning_rows(self._known, False, self.is_sorted))
+        places = np.isin(rows, self._known).nonzero()[0]
+        sample = Series(rows, series.values[rows], series.labels[rows], places)
+        times = np.nan_to_num(sample.values[:, list(landmarks.clocks)]).ravel()
+        facts = np.hstack((rows, times, self.is_sorted, *landmarks.changes, *landmarks.clocks))
+        return zlib.crc32(facts.astype("<f8").tobytes(), digest_of(sample, self._step.layout, self._has_classes))
+
+    def choose(self) -> CommitteeSettings:
+        with one_blas_thread(), unrecorded():
+            has_time = self._step.options.ordered
+            frame, designs = self._learn(has_time)
+            if not has_time and self._is_drifting(frame, designs[0]):
+                has_time = True
+                frame, designs = self._learn(has_time)
+            if any(design.recipe.has_history for design in designs) and not self._history_pays(frame, designs):
+                designs = [design for design in designs if not design.recipe.has_history]
+            archive = self._archive()
+        return CommitteeSettings(frame, tuple(designs), self._size, len(self._known), has_time, self.is_sorted, archive)
+
+    def _learn(self, has_time: bool) -> tuple[Frame, list[Design]]:
+        rows = tuning_rows(self._known, has_time, self.is_sorted)
+        recipes = self._recipes()
+        frame = self._frame(rows, has_time)
+        inputs = frame.inputs(self._series, rows, any(recipe.has_history for recipe in recipes), rows)
+        work = self._step.options.work / len(recipes)
+        designs: dict[str, Design] = {}
+
+        def add(recipe: Recipe) -> None:
+            designs[recipe.name] = self._design(recipe, frame, inputs, has_time, work)
+
+        Workers(thread_count(None) if len(rows) >= _WORTH_THREADS else 1).each(add, recipes[::-1])  # dearest first
+        return frame, [designs[recipe.name] for recipe in recipes]
+
+    def _recipes(self) -> list[Recipe]:
+        options, numbers = self._step.options, len(self._step.layout.numbers)
+        if not options.ordered:
+            return list(FOR_TABLES)
+        can_learn = options.work > 0 and len(self._known) >= max(2 * FEWEST_TO_LEARN, 4 * self._gap)
+        may_look_back = can_learn and "lags" not in options.fixed and numbers <= _WIDEST_WITH_HISTORY
+        # A class's number means nothing as an input, and the time terms carry what it would tell.
+        return [
+            recipe
+            for recipe in FOR_SERIES
+            if (may_look_back or not recipe.has_history) and not (recipe.quotes_results and self._has_classes)
+        ]
+
+    def _frame(self, rows: np.ndarray, has_time: bool) -> Frame:
+        step, values = self._step, self._series.values[rows]
+        shift, unit = (0.0, 1.0) if self._has_classes else Scale.of(self._series.labels[rows, None]).of_label()
+        group = step.landmarks.group if step.landmarks.group in step.layout.categories.tolist() else None
+        clocks = (_clock(values, column) for column in step.landmarks.clocks if has_time)
+        scale = Scale.of(step.layout.measured(values))
+        delay = step.options.delay
+        clock = next(filter(None, clocks), None)
+        return Frame(step.layout, scale, shift, unit, self._has_classes, delay, group, clock, step.landmarks.changes)
+
+    def _targets(self, frame: Frame, rows: np.ndarray) -> np.ndarray:
+        labels = self._series.labels[rows]
+        if not self._has_classes:
+            return ((labels - frame.label_shift) / frame.label_unit)[:, None]
+        return one_hot(labels, labels[np.sort(np.unique(labels, return_index=True)[1])])
+
+    def _design(self, recipe: Recipe, frame: Frame, inputs: Inputs, has_time: bool, work: float) -> Design:
+        scaled = inputs.scaled[inputs.places] if len(inputs.rows) else np.zeros((1, inputs.scaled.shape[1]))
+        warp = Warp.of(scaled, recipe.rank_share, recipe.is_normal)
+        now, history = unscaled_features(recipe, warp, inputs, frame)
+        is_series = self._step.options.ordered
+        start, is_offset_fixed = priors.start(
+            recipe, now.shape[1] + history.shape[1], inputs, frame, has_time, is_series
+        )
+        design = Design(recipe, warp, _history_scale(recipe, history), start)
+        points, targets = design.points(inputs, frame), self._targets(frame, inputs.rows)
+        blocks = [self._block(points, targets, inputs.rows, places) for places in _blocks(recipe, len(points))]
+        sizes = np.array([len(block.points) for block in blocks])
+        step_work = (_CUBIC_WORK * sizes**3 + _FEATURE_WORK * sizes**2 * points.numbers.shape[1]).sum()
+        can_learn = len(points) >= FEWEST_TO_LEARN * (1 - 1 / _HELD_BACK) and np.ptp(targets, axis=0).any()
+        steps = int(min(recipe.steps, work / step_work)) if can_learn else 0
+        precision = priors.linear_precision(recipe)
+        return design._replace(
+            kernel=learn(Lesson(start, blocks, steps, recipe.squared_share, precision, is_offset_fixed))
+        )
+
+    def _block(self, points: Points, targets: np.ndarray, rows: np.ndarray, places: np.ndarray) -> Block:
+        known = known_before(rows[places], self._gap) if self._gap else np.arange(len(places))
+        return Block(points.part(places), targets[places], known)
+
+    def _errors(self, frame: Frame, designs: list[Design]) -> np.ndarray:
+        """On the newest rows, in their own order."""
+        rows = self._known[-_TRIAL_ROWS:]
+        inputs = frame.inputs(self._series, rows, any(design.recipe.has_history for design in designs), rows)
+        errors = []
+        for design in designs:
+            machine = LeastSquaresMachine(design.kernel, min(self._gap, len(rows)))
+            machine.replace_from(0, design.points(inputs, frame), self._targets(frame, rows), Undo())
+            errors.append(machine.errors(known_before(rows, self._gap)[len(rows) // 4 :])[0])
+        return np.array(errors)
+
+    def _is_drifting(self, frame: Frame, design: Design) -> bool:
+        if self.is_sorted or len(self._known) < 8 * _DRIFT_ROWS:
+            return False
+        (errors,) = self._errors(frame, [design])
+        # About zero, not about their mean: a model that lags behind a steady drift is always off the same way.
+        return (
+            bool(errors.any())
+            and order.share_between(np.vstack((errors, -errors)), 2 * (len(errors) // _DRIFT_ROWS)) > _DRIFT_SHARE
+        )
+
+    def _history_pays(self, frame: Frame, designs: list[Design]) -> bool:
+        errors = self._errors(frame, designs)
+        is_plain = np.array([not design.recipe.has_history for design in designs])
+        with_it, without = (
+            (np.tensordot(best_weights(some, np.inf), some, 1) ** 2).sum() for some in (errors, errors[is_plain])
+        )
+        more_scales = max(len(design.kernel.scales) for design in designs) - len(designs[0].kernel.scales)
+        optimism = _OPTIMISM * more_scales / min(len(self._known), _SAMPLE)
+        return bool(with_it * (1 + optimism) < _HISTORY_GAIN * without)
+
+    def _archive_rows(self) -> np.ndarray:
+        """They change only when the known rows double, since a new setting costs the archive a refit."""
+        if len(self._known) < self._size // 2:
+            return self._known[:0]
+        return order.scrambled(self._known[: max(rounded_down(len(self._known), 1), self._size // 2)])[:_SAMPLE]
+
+    def _archive(self) -> Settings | None:
+        rows = self._archive_rows()
+        if len(rows) == 0:
+            return None
+        frame = self._frame(rows, has_time=False)._replace(changes=())
+        tuner = Tuner(
+            self._series,
+            0,
+            False,
+            self._has_classes,
+            self._step._replace(options=self._step.options._replace(ordered=False)),
+        )
+        work = self._step.options.work / len(FOR_SERIES)
+        design = tuner._design(FOR_TABLES[0], frame, frame.inputs(self._series, rows, False, rows), False, work)
+        return priors.as_svm(design.kernel, self._has_classes)
+
+
+def _blocks(recipe: Recipe, count: int) -> list[np.ndarray]:
+    """Places among `count` rows, with the newest in the first block."""
+    if recipe.stride > 1 and count >= recipe.stride * _FEWEST_IN_BLOCK:
+        return [np.arange(count - 1 - phase, -1, -recipe.stride)[::-1] for phase in range(recipe.stride)]
+    stops = list(range(count, 0, -recipe.block_rows))[: recipe.blocks]
+    return [
+        np.arange(max(stop - recipe.block_rows, 0), stop) for stop in stops if stop == count or stop >= _FEWEST_IN_BLOCK
+    ]
+
+
+def _history_scale(recipe: Recipe, history: np.ndarray) -> Scale:
+    """A mean keeps the scale of its input, so that a small one is not blown up. Differences are standardised."""
+    scale = Scale.of(history)
+    if not recipe.filters:
+        return scale
+    is_mean = np.repeat([weights.min() >= 0 for weights in recipe.filters], history.shape[1] // len(recipe.filters))
+    return Scale(np.where(is_mean, 0.0, scale.shift), np.where(is_mean, 1.0, scale.factor))
+
+
+def _clock(values: np.ndarray, column: int) -> Clock | None:
+    """None unless the column's times rise with the rows."""
+    times = values[:, column]
+    times = times[~np.isnan(times)]
+    if len(times) < max(len(values) / 2, 2) or np.mean(np.diff(times) < 0) > 0.01 or times[-1] <= times[0]:
+        return None
+    apart = min(_STEP_ROWS, len(times) - 1)
+    step = np.median(times[apart:] - times[:-apart]) / apart
+    return Clock(column, float(times[-1]), float(step if step > 0 else (times[-1] - times[0]) / len(times)))

@@ -1,0 +1,110 @@
+"""Intervals of each row's own width, from how predictions for the latest rows turned out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from livesvm._jit import jit_brief
+
+_STEP = 0.015  # of the level, for each miss or hit
+_SOFTNESS = 0.2  # of the half-width: an error this near the edge is partly a miss, so that widths move smoothly
+_STRETCH = 10.0  # beyond the largest error, for each unit by which the level aimed at is over 1
+_SUMMARY_ROWS = 200
+_MOST_GROUPINGS = 4  # columns of categories
+_GROUP_PRIOR = 8.0  # rows' worth of belief that a group's errors are like the others'
+_BANDS, _BAND_PRIOR = 4, 15.0  # of the predicted value
+_RECENT_GAIN, _RECENT_SHARE = 0.1, 0.4
+_LARGEST_SCORE = 8.0  # times the upper quartile; one wild error counts for no more in a factor
+
+
+class Rows(NamedTuple):
+    """What a width depends on."""
+
+    predicted: np.ndarray
+    spreads: np.ndarray  # the model's own idea of its error
+    categories: np.ndarray  # a column for each grouping
+
+
+class Intervals:
+    """Adaptive conformal inference (Gibbs and Candès, 2021), run afresh over the errors, oldest first.
+
+    An error is measured against its row's spread, and then against the errors of its groups, of rows predicted
+    about as high, and of the rows just before. It is immutable.
+    """
+
+    def __init__(self, errors: np.ndarray, rows: Rows, known: np.ndarray, level: float) -> None:
+        """`known` says, for each row, how many of the others had their results when it was predicted.
+
+        It is empty if the rows are in no order.
+        """
+        self.errors = errors
+        self._groups: list[tuple[np.ndarray, np.ndarray]] = []
+        self._bands = np.zeros(1), np.ones(1)
+        self._width = np.inf if len(errors) == 0 else 0.0
+        if not errors.any():
+            return
+        scores = errors / rows.spreads
+        for cells in rows.categories.T[:_MOST_GROUPINGS]:
+            categories, group_of = np.unique(np.nan_to_num(cells, nan=-2.0), return_inverse=True)
+            factors = _factors(scores, group_of, len(categories), _GROUP_PRIOR)
+            self._groups.append((np.append(categories, np.inf), np.append(factors, 1.0)))
+            scores = scores / factors[group_of]
+        order = rows.predicted.argsort(kind="stable")
+        bands = min(_BANDS, len(order))
+        band_of = np.arange(len(order)) * bands // len(order)
+        centres = np.bincount(band_of, rows.predicted[order]) / np.bincount(band_of)
+        self._bands = centres, _factors(scores[order], band_of, bands, _BAND_PRIOR)
+        scores = scores / np.interp(rows.predicted, *self._bands)
+        recent = _recent_factors(_capped(scores)) if len(known) else np.ones(1)
+        scores = scores / recent[known if len(known) else 0]
+        self._width = float(recent[-1] * _adapted_width(scores, np.sort(scores), level))
+
+    def half_widths(self, rows: Rows) -> np.ndarray:
+        widths = self._width * rows.spreads * np.interp(rows.predicted, *self._bands)
+        for (categories, factors), cells in zip(self._groups, rows.categories.T, strict=False):
+            cells = np.where(np.isnan(cells), -2.0, cells)
+            places = categories.searchsorted(cells)
+            widths *= np.where(categories[places] == cells, factors[places], 1.0)
+        return widths
+
+    def summary(self) -> dict[str, float | None]:
+        return {"recent_mae": float(self.errors[-_SUMMARY_ROWS:].mean()) if len(self.errors) else None}
+
+
+def _capped(scores: np.ndarray) -> np.ndarray:
+    quartile = np.partition(scores, 3 * len(scores) // 4)[3 * len(scores) // 4]
+    return np.minimum(scores, _LARGEST_SCORE * quartile) if quartile > 0 else scores
+
+
+def _factors(scores: np.ndarray, group_of: np.ndarray, groups: int, prior: float) -> np.ndarray:
+    """Each group's mean score over that of all, drawn toward 1."""
+    scores = _capped(scores)
+    return (np.bincount(group_of, scores, groups) / scores.mean() + prior) / (
+        np.bincount(group_of, None, groups) + prior
+    )
+
+
+@jit_brief
+def _recent_factors(scores: np.ndarray) -> np.ndarray:
+    """After none of the scores, after one, and so on."""
+    usual = scores.mean()
+    factors = np.ones(len(scores) + 1)
+    for at in range(len(scores)):
+        factors[at + 1] = factors[at] + _RECENT_GAIN * (scores[at] / usual - factors[at])
+    return 1 - _RECENT_SHARE + _RECENT_SHARE * factors
+
+
+@jit_brief
+def _adapted_width(errors: np.ndarray, ranked: np.ndarray, level: float) -> float:
+    """Each miss raises the quantile that is aimed at, and each hit lowers it."""
+    aim = level
+    last = len(ranked) - 1
+    for at in range(len(errors) + 1):
+        place = min(max(aim * (len(ranked) + 1) - 1, 0.0), last)
+        below = int(place)
+        width = ranked[below] + (place - below) * (ranked[min(below + 1, last)] - ranked[below])
+        width *= 1 + _STRETCH * max(aim - 1, 0.0)
+        if at < len(errors):
+            excess = (errors[at] - width) / (_SOFTNESS * width) if width > 0 else 1.0 if errors[at] > 0 else -1.0
+            aim += _STEP * (min(max(0.5 + excess, 0.0), 1.0) - (1 - level))
+    return width
