@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
 from livesvm.features.layout import Series
@@ -92,6 +93,7 @@ class Forecaster:
         settings = self._planned_settings(step)
         start = step.start
         if step.number == FIT or self._needs_new_member(settings, step):
+            announce_slow_work()
             self.member = self.new_member(settings, options)
             self.has_merged_history = False
             start = 0
@@ -149,7 +151,7 @@ class Forecaster:
         if self.has_merged_history and not step.has_new_options:
             return False
         known = self.series.known
-        count = rows_to_tune_on(len(known))
+        count = max(rows_to_tune_on(len(known)), int(known.searchsorted(step.landmarks.retuned)))
         tuning = self.tuning
         if step.has_new_options or (tuning is not None and (tuning.rows != count or tuning.digest is None)):
             tuning = None
@@ -160,6 +162,7 @@ class Forecaster:
         if tuning is not None and (tuning.digest, tuning.layout) == (digest, step.layout.plain()):
             return False
         before = self.tuning
+        announce_slow_work()
         _log.info("choosing settings for %r", self.name)
         self.tuning = Tuning(search.choose(), count, step.layout.plain(), digest, search.is_sorted)
         return before is None or self.tuning.settings != before.settings or step.has_new_options

@@ -1,15 +1,16 @@
 """Opening a model file, and sharing it between commands, Python and a service."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 from threading import Lock
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 from livesvm._files import require_folder_of, require_writable
+from livesvm._slow import SlowWorkRefused, refusing_slow_work
 from livesvm._undo import Undo
 from livesvm.modelfile import from_tree
 from livesvm.persist import ModelFileError, container, database, tables
@@ -18,6 +19,8 @@ from livesvm.table.model import TableModel
 
 _CLOCK_TICK = 0.02  # seconds, within which a second write can leave a file's times as they are
 _LONGEST_TRUST = 1.0  # seconds; the times on a network share can be coarser, or stale
+
+_Answer = TypeVar("_Answer")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -79,6 +82,7 @@ class SharedModel:
         self._patience = patience
         self._model: TableModel | None = None
         self._version: object = None
+        self._being_replaced: object = None  # the version that a changed copy is being saved over
         self._watch = _Watch(path)
         self._in_use = Lock()
         self._writer = Lock()  # taken first, so that predictions go on while we wait for another process
@@ -86,11 +90,11 @@ class SharedModel:
     @contextmanager
     def reading(self) -> Iterator[TableModel]:
         with self._in_use:
-            if self._model is not None and self._watch.is_unchanged():
+            if self._model is not None and (self._version == self._being_replaced or self._watch.is_unchanged()):
                 yield self._model
                 return
             with database.reading(self._path, self._patience) as connection:
-                found = self._read_if_new(connection)
+                found = self._read(connection, self._version)
             model = self._take(*found)
             self._watch.mark_read()
             yield model
@@ -104,26 +108,68 @@ class SharedModel:
                 undo.roll_back()
             return
         with self._writer, saving.sole_access(self._path, self._patience) as connection, self._in_use:
-            is_database = connection is not None and not database.is_blank(connection)
-            model = self._take(*self._read_if_new(connection if is_database else None))
+            model = self._take(*self._read(_unless_blank(connection), self._version))
             with Undo() as undo:
                 undo.attributes(model)
                 yield model
                 self._version = model.catch_up_file(self._path, connection)
 
-    def _read_if_new(self, connection: Connection | None) -> tuple[object, contents.Contents | None]:
+    def change(self, work: Callable[[TableModel], _Answer], dry_run: bool = False) -> _Answer:
+        """`changing`, without keeping readers waiting. Work that proves slow is taken back, and done on a copy."""
+        with suppress(SlowWorkRefused), self.changing(dry_run) as model, refusing_slow_work():
+            return work(model)
+        with self._writer:  # for a dry run too, so that there is one copy at a time
+            return self._try_on_copy(work) if dry_run else self._change_copy(work)
+
+    def _try_on_copy(self, work: Callable[[TableModel], _Answer]) -> _Answer:
+        with database.reading(self._path, self._patience) as connection:
+            _, found = self._read(connection)
+        return work(self._build(found))
+
+    def _change_copy(self, work: Callable[[TableModel], _Answer]) -> _Answer:
+        with saving.sole_access(self._path, self._patience) as connection:
+            version, found = self._read(_unless_blank(connection))
+            copy = self._build(found)
+            answer = work(copy)
+            copy.warm_up()
+            with self._replacing(version):
+                version = copy.catch_up_file(self._path, connection)
+                with self._in_use:
+                    self._model = copy
+                    self._version = version
+        return answer
+
+    @contextmanager
+    def _replacing(self, version: object) -> Iterator[None]:
+        """Readers that have this version keep off the file, where they would wait for us and then load it again."""
+        with self._in_use:
+            self._being_replaced = version
+        try:
+            yield
+        finally:
+            self._being_replaced = None
+
+    def _read(self, connection: Connection | None, held: object = None) -> tuple[object, contents.Contents | None]:
+        """The file's version, and a database's contents unless that is the version `held`."""
         if connection is None:
             status = self._path.stat()
             return (status.st_ino, status.st_mtime_ns, status.st_size), None
         with container.blaming(self._path):
             version = tables.latest_change(connection)[1]
-        return version, None if version == self._version else contents.of_file(connection, self._path)
+        return version, None if version == held else contents.of_file(connection, self._path)
 
     def _take(self, version: object, found: contents.Contents | None) -> TableModel:
         if self._model is None or version != self._version:
-            self._model = _table_model(load(self._path), self._path) if found is None else _built(found, self._path)
+            self._model = self._build(found)
             self._version = version
         return self._model
+
+    def _build(self, found: contents.Contents | None) -> TableModel:
+        return load_table_model(self._path) if found is None else _built(found, self._path)
+
+
+def _unless_blank(connection: Connection | None) -> Connection | None:
+    return None if connection is None or database.is_blank(connection) else connection
 
 
 def _built(found: contents.Contents, path: Path) -> TableModel:
