@@ -225,7 +225,7 @@ def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeyp
     monkeypatch.setattr("livesvm.cli.console._FIRST_LINE_SECONDS", 0)
     (COILS.sort_values(TARGET) if is_sorted else COILS).to_csv("old.csv", index=False)
     printed = run(FIT).err
-    assert f"from all 1,500 rows would be slow, so it uses {plan}. To learn every row, use --method exact" in printed
+    assert f"from all 1,500 rows would be slow, so it uses {plan}. To learn every row, use `livesvm retune" in printed
     assert printed.startswith("Fitting")
     assert (facts(load("mill.lsvm"))["rows_learned"] <= 400, len(load("mill.lsvm").ids_)) == (True, 1500)
 

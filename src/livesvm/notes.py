@@ -16,8 +16,8 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "no_na": "set_params(na=[])",
         "confirm": "confirm(ids)",
         "undo": "undo()",
-        "use": "set_params(use=...)",
-        "exact": 'method="exact"',
+        "use": 'retune(use="{column}")',
+        "exact": 'retune(method="exact")',
         "replace": 'update(table, retest="last")',
     },
     "command": {
@@ -25,8 +25,8 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "no_na": "--na ''",
         "confirm": "`livesvm confirm ID ...`",
         "undo": "`livesvm undo`",
-        "use": "`livesvm fit --use`",
-        "exact": "--method exact",
+        "use": "`livesvm retune --use {column!r}`",
+        "exact": "`livesvm retune --method exact`",
         "replace": "--retest last",
     },
     "http": {
@@ -34,8 +34,8 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "no_na": '"na": [] in POST /learn',
         "confirm": "POST /confirm",
         "undo": "POST /undo",
-        "use": "a new fit that names it",
-        "exact": "a new fit with the method exact",
+        "use": '"use": ["{column}"] in POST /retune',
+        "exact": '"method": "exact" in POST /retune',
         "replace": '"retest": "last"',
     },
 }
@@ -48,6 +48,7 @@ _ADVICE = {
     "replaced_inputs": "If these are new rows, use {undo} and give them other ids.",
     "retest": "To replace a wrong result instead, use {replace}.",
     "text_column": "If it is for numbers, use {undo}, and declare that word as missing.",
+    "unknown_column": "To record a new input, use {use}.",
     "column_ignored": "To keep it, use {use}.",
     "bounded_plan": "To learn every row, use {exact}.",
 }
@@ -64,7 +65,7 @@ class Note:
     value: str = ""  # for the advice to quote
 
     def text(self, interface: Interface = "python") -> str:
-        terms = {name: term.format(value=self.value) for name, term in _TERMS[interface].items()}
+        terms = {name: term.format(value=self.value, column=self.column) for name, term in _TERMS[interface].items()}
         return f"{self.finding} {_ADVICE.get(self.kind, '').format(**terms)}".strip()
 
     def plain(self, interface: Interface) -> dict[str, Any]:

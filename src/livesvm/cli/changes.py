@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from livesvm.cli import options
-from livesvm.cli.console import aligned, progress_bar, refuse_overwriting, say, say_routine_notes
+from livesvm.cli.console import aligned, progress_bar, refuse_overwriting, say, say_choices, say_routine_notes
 from livesvm.notes import counted, listed
 
 _DRY_RUN = "Dry run, so nothing was changed."
+_SEARCHED = ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")
 
 
 @click.command()
@@ -106,6 +107,50 @@ def confirm(ids: tuple[str, ...], model_path: Path) -> None:
 
 
 @click.command()
+@options.model
+@click.option("--use", multiple=True, metavar="COL", help="Make it an input again, or start to record a new one.")
+@click.option("--add", multiple=True, metavar="COL", help="As --use, for a new name that is much like another.")
+@click.option("--ignore", multiple=True, metavar="COL", help="Retire an input. Later files need not have it.")
+@click.option(
+    "--changed-at",
+    multiple=True,
+    metavar="TIME_OR_ID",
+    help="The process is different from here on. '' withdraws those given before.",
+)
+@click.option("--auto", multiple=True, type=click.Choice(_SEARCHED), help="Hand a setting back to automatic choice.")
+@options.missing
+@options.day_first
+@options.settings()
+@options.keeping()
+@options.dry_run
+def retune(model_path: Path, auto: tuple[str, ...], dry_run: bool, **request: Any) -> None:
+    """Choose the settings again, on all the rows held. Only the options that are given change anything.
+
+    \b
+    Examples:
+      livesvm retune --model mill.lsvm
+      livesvm retune --model mill.lsvm --ignore TEMP6 --use TEMP7
+      livesvm retune --model mill.lsvm --changed-at 2027-03-01
+    """
+    from livesvm.table.shared import SharedModel
+
+    given = {name: value for name, value in request.items() if value not in (None, ())}
+    if both := [name for name in auto if name in given]:
+        raise click.UsageError(f"Give either --{both[0]} or --auto {both[0]}.")
+    given |= dict.fromkeys(auto)
+    shared = SharedModel(model_path)
+    # A dry run is not taken back, since its choices are still to be printed. It is just not saved.
+    with progress_bar("Retuning"), shared.reading() if dry_run else shared.changing() as model:
+        model.retune(**given)
+    say_routine_notes(note for note in model.notes_ if note.kind != "new_settings")
+    if changes := ["the next row" if each is None else str(each) for each in model.changed_at_]:
+        say(f"The process changed at: {', '.join(changes)}")
+    say_choices(model)
+    if dry_run:
+        say(_DRY_RUN)
+
+
+@click.command()
 @click.argument("count", type=click.IntRange(1), default=1, metavar="[N]")
 @options.model
 @options.dry_run
@@ -175,4 +220,4 @@ def _table_of(changes: list[dict[str, Any]]) -> str:
     return aligned([["change", "time (UTC)", "kind", "source", "rows"], *map(cells, changes)])
 
 
-COMMANDS = [update, forget, confirm, undo, history, rows]
+COMMANDS = [update, forget, confirm, retune, undo, history, rows]

@@ -15,15 +15,7 @@ from livesvm.limits import MOST_WAITING
 @options.data
 @options.model
 @options.learning
-@click.option("--exportable", is_flag=True, help="Choose only among models that `livesvm export` can write.")
-@click.option(
-    "--most-waiting",
-    type=click.IntRange(1),
-    default=MOST_WAITING,
-    show_default=True,
-    metavar="N",
-    help="Rows that may wait for results. Beyond it the oldest are dropped.",
-)
+@options.keeping(exportable=False, most_waiting=MOST_WAITING)
 @click.option("--force", is_flag=True, help="Replace the model file if it exists.")
 def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force: bool, **parameters: Any) -> None:
     """Train a model on a table, choosing any settings that are not given.

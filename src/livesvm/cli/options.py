@@ -63,34 +63,75 @@ columns = _together(
     missing,
     day_first,
 )
+
+
+def settings(**defaults: Any) -> Callable[[Any], Any]:
+    """Those that may change after a fit. One that is not given, and has no default here, is None."""
+
+    def option(name: str, *spellings: str, **details: Any) -> Callable[[Any], Any]:
+        return click.option(*spellings, name, default=defaults.get(name), show_default=True, **details)
+
+    return _together(
+        retest,
+        option("group", "--group", **_COLUMN, help="The grade, line or product. It is read as categories."),
+        option("ordered", "--ordered/--unordered", help="The rows are a series, oldest first."),
+        option("delay", "--delay", type=click.IntRange(0), metavar="N", help="A label is known this many rows late."),
+        option("batch", "--batch", type=click.IntRange(1), metavar="N", help="Rows predicted between updates."),
+        option("method", "--method", type=click.Choice(["auto", *METHODS])),
+        option(
+            "size",
+            "--size",
+            type=click.IntRange(1),
+            metavar="N",
+            help="Rows in the window or budget, or the half-life.",
+        ),
+        option(
+            "lags", "--lags", type=click.IntRange(0, 100), metavar="N", help="Use earlier rows, and predict the change."
+        ),
+        option("kernel", "--kernel", type=click.Choice(list(KINDS))),
+        option("C", "--C", "-C", type=_POSITIVE, help="Higher fits the rows more closely."),
+        option("gamma", "--gamma", type=_POSITIVE, help="Higher is more local. For standardised inputs."),
+        option(
+            "epsilon",
+            "--epsilon",
+            type=click.FloatRange(0),
+            help="Errors to ignore, in the target's standard deviations.",
+        ),
+        option("level", "--level", type=float, help="The share of labels that intervals should cover."),
+        option(
+            "search_seconds",
+            "--search-seconds",
+            type=click.FloatRange(0),
+            help="The most work to spend on settings, in seconds of a typical core.",
+        ),
+    )
+
+
+def keeping(exportable: bool | None = None, most_waiting: int | None = None) -> Callable[[Any], Any]:
+    """Settings of a model that is kept in a file. The arguments are their defaults."""
+    return _together(
+        click.option(
+            "--exportable/--not-exportable",
+            default=exportable,
+            help="Choose only among models that `livesvm export` can write.",
+        ),
+        click.option(
+            "--most-waiting",
+            type=click.IntRange(1),
+            default=most_waiting,
+            show_default=True,
+            metavar="N",
+            help="Rows that may wait for results. Beyond it the oldest are dropped.",
+        ),
+    )
+
+
 learning = _together(
     click.option("--target", multiple=True, required=True, **_COLUMN, help="What to predict. May be repeated."),
     columns,
-    retest,
     click.option(
         "--task", type=click.Choice(["classification", "regression"]), help="By default, told from the target."
     ),
-    click.option("--ordered", is_flag=True, help="The rows are a series, oldest first."),
     click.option("--time", **_COLUMN, help="The rows are a series, in the order of this column."),
-    click.option(
-        "--delay", type=click.IntRange(0), default=0, metavar="N", help="A label is known this many rows late."
-    ),
-    click.option("--batch", type=click.IntRange(1), default=1, metavar="N", help="Rows predicted between updates."),
-    click.option("--method", type=click.Choice(["auto", *METHODS]), default="auto", show_default=True),
-    click.option("--size", type=click.IntRange(1), metavar="N", help="Rows in the window or budget, or the half-life."),
-    click.option("--lags", type=click.IntRange(0, 100), metavar="N", help="Use earlier rows, and predict the change."),
-    click.option("--kernel", type=click.Choice(list(KINDS))),
-    click.option("--C", "-C", "C", type=_POSITIVE, help="Higher fits the rows more closely."),
-    click.option("--gamma", type=_POSITIVE, help="Higher is more local. For standardised inputs."),
-    click.option("--epsilon", type=click.FloatRange(0), help="Errors to ignore, in the target's standard deviations."),
-    click.option(
-        "--level", type=float, default=0.9, show_default=True, help="The share of labels that intervals should cover."
-    ),
-    click.option(
-        "--search-seconds",
-        type=click.FloatRange(0),
-        default=30,
-        show_default=True,
-        help="The most work to spend on settings, in seconds of a typical core.",
-    ),
+    settings(ordered=False, delay=0, batch=1, method="auto", level=0.9, search_seconds=30),
 )

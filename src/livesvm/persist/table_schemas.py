@@ -5,7 +5,7 @@ A new entry is `Omissible`, or else comes with a new format and a step in `migra
 
 import numpy as np
 
-from livesvm.persist.shapes import Array, DictOf, OneOf, Schema
+from livesvm.persist.shapes import Array, DictOf, Omissible, OneOf, Schema
 
 _NAMES = OneOf(None, str, [str])
 _NUMBER = int | float
@@ -25,6 +25,7 @@ HEADER: Schema = {
         "day_first": bool | None,
         "task": str | None,
         "time": str | None,
+        "group": Omissible(str | None),
         "ordered": bool,
         "delay": int,
         "batch": int,
@@ -59,6 +60,7 @@ HEADER: Schema = {
         "time": int | None,
         "left_out": DictOf(str, str),
     },
+    "marks": Omissible({"changes": [_NUMBER], "retuned": _NUMBER | None}),
 }
 
 TOTALS: Schema = {"rows": int, "next_key": int, "last_update": [int]}

@@ -31,21 +31,29 @@ class Batch(NamedTuple):
     others: list[str]  # the table's other columns
     place: Callable[[int], str]  # of a row, for messages
     notes: list[Note]
+    features: Collection[int] = ()  # these three are the reader's
+    retired: Collection[int] = ()
+    added: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Reader:
-    """`features` are the inputs in use. A bad cell elsewhere is a note rather than an error."""
+    """`features` are the inputs in use. A bad cell elsewhere is a note rather than an error.
+
+    The columns `retired` have been ignored since the fit. Those `added` became inputs after it, or are still empty.
+    """
 
     schema: Schema
     features: Collection[int]
     na: Sequence[str]
     day_first: bool | None
+    retired: Collection[int] = ()
+    added: Collection[int] = ()
 
     def for_learning(self, table: Table) -> Batch:
         """Any column but the id may be absent. What a row needs depends on whether it is new."""
         schema = self.schema
-        sheet = Sheet(table, [*schema.names, *schema.key], self._known_names())
+        sheet = Sheet(table, [*schema.names, *schema.key], schema.known_names)
         batch = self._converted(sheet, range(len(schema.columns)), sheet.has[:, : len(schema.columns)], True)
         left_out = {name.casefold() for name in schema.left_out}
         unknown = [name for name in sheet.others if name.casefold() not in left_out]
@@ -58,7 +66,7 @@ class Reader:
     def for_predicting(self, table: Table) -> Batch:
         """Only the features are read, and nothing is settled."""
         columns = [self.schema.columns[at] for at in self.features]
-        sheet = Sheet(table, [column.name for column in columns], self._known_names())
+        sheet = Sheet(table, [column.name for column in columns], self.schema.known_names)
         notes = []
         for at in () if sheet.has.all() else np.flatnonzero(~sheet.has.all(axis=0)):
             name = columns[at].name
@@ -76,9 +84,6 @@ class Reader:
         batch.cells[:, self.schema.numbers] = np.where(np.isin(numbers, cells.codes_of(self.na)), np.nan, numbers)
         spellings = {at: ["" if each in self.na else each for each in texts] for at, texts in batch.spellings.items()}
         return batch._replace(spellings=spellings)
-
-    def _known_names(self) -> list[str]:
-        return [*self.schema.names, *self.schema.key, *self.schema.left_out]
 
     def _converted(self, sheet: Sheet, wanted: Collection[int], has: np.ndarray, may_settle: bool) -> Batch:
         schema = self.schema
@@ -111,7 +116,9 @@ class Reader:
                     notes.append(Note("text_column", finding, column.name))
         if settled and may_settle:
             schema = replace(schema, columns=tuple(settled.get(at, each) for at, each in enumerate(schema.columns)))
-        return Batch(schema, matrix.T, spellings, has, None, sheet.others, sheet.place, notes)
+        notes = [note for note in notes if schema.names.index(str(note.column)) not in self.retired]
+        roles = self.features, self.retired, self.added
+        return Batch(schema, matrix.T, spellings, has, None, sheet.others, sheet.place, notes, *roles)
 
     def _convert(self, sheet: Sheet, column: Column, marks: cells.Marks) -> Converted:
         few = sheet.few_cells(column.name)

@@ -22,6 +22,7 @@ def infer_schema(
     *,
     key: Sequence[str],
     time: str | None,
+    group: str | None,
     ignore: Sequence[str],
     categorical: Sequence[str],
     task: str | None,
@@ -29,15 +30,16 @@ def infer_schema(
 ) -> Schema:
     names = table.columns.tolist()
     targets, key, ignore, categorical = (
-        [require(name, names) for name in group] for group in (targets, key, ignore, categorical)
+        [require(name, names) for name in each] for each in (targets, key, ignore, categorical)
     )
     time = None if time is None else require(time, names)
-    roles = [*targets, *key, *filter(None, [time])]
+    group = None if group is None else require(group, names)
+    roles = [*targets, *key, *filter(None, [time, group])]
     if len(set(roles)) < len(roles):
-        raise ValueError("One column is given two roles among the targets, the id and the time.")
+        raise ValueError("One column is given two roles among the targets, the id, the time and the group.")
 
     def column(name: str) -> Column:
-        return column_of(name, table[name], name in categorical, na)
+        return column_of(name, table[name], name in categorical or name == group, na)
 
     left_out = [name for name in ignore if name not in roles]
     others = {*targets, *key, *left_out}

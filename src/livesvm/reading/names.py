@@ -1,12 +1,16 @@
 """Finding a column by a name that may be padded or in another case."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 import pandas as pd
 
 from livesvm.reading.cells import unguarded
+
+_MISSPELT = 0.8  # of difflib's likeness
+_MOST_WRONG_LETTERS = 2  # or names that only share a long word, such as temperature, would be slips
 
 
 def tidy(name: object) -> str:
@@ -45,6 +49,18 @@ def require(name: str, available: Iterable[str]) -> str:
     if (found := find(name, available)) is None:
         raise ValueError(absence(name, available))
     return found
+
+
+def misspelt(name: str, available: Iterable[str]) -> str | None:
+    """The name that this may be a slip for. Sensors are numbered, so TEMP7 is no slip for TEMP6."""
+    numbers = re.findall(r"\d+", name)
+    alike = {each.casefold(): each for each in available if re.findall(r"\d+", each) == numbers}
+    name = tidy(name).casefold()
+    for close in get_close_matches(name, alike, 1, _MISSPELT):
+        shared = sum(block.size for block in SequenceMatcher(None, name, close).get_matching_blocks())
+        if max(len(name), len(close)) - shared <= _MOST_WRONG_LETTERS:
+            return alike[close]
+    return None
 
 
 def absence(name: str, available: list[str]) -> str:

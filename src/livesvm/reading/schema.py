@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -83,6 +83,19 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
+    def known_names(self) -> list[str]:
+        """With those that are not recorded as cells."""
+        return [*self.names, *self.key, *self.left_out]
+
+    @cached_property
+    def dates(self) -> list[int]:
+        return self.of_kind("date")
+
+    @cached_property
+    def undecided(self) -> list[int]:
+        return self.of_kind("empty")
+
+    @cached_property
     def categories(self) -> list[int]:
         return self.of_kind(*_CATEGORY_KINDS)
 
@@ -108,6 +121,18 @@ class Schema:
         """By name, in the user's terms: "number", "date" or "category"."""
         columns = (self.columns[at] for at in positions)
         return {each.name: "category" if each.is_category else each.kind.replace("empty", "number") for each in columns}
+
+    def role_of(self, name: str) -> str | None:
+        """For a column that cannot be an input."""
+        if name in self.key:
+            return "an id column"
+        return "a target" if name in self.names[self.input_count :] else None
+
+    def with_input(self, name: str) -> "Schema":
+        """With one more, which is empty. The other inputs keep their positions."""
+        columns = (*self.columns[: self.input_count], Column(name, "empty", is_required=False), *self.targets)
+        left_out = {each: reason for each, reason in self.left_out.items() if each != name}
+        return replace(self, columns=columns, left_out=left_out)
 
     def of_kind(self, *kinds: str) -> list[int]:
         return [at for at, column in enumerate(self.columns) if column.kind in kinds]

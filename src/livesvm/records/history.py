@@ -19,7 +19,7 @@ MOST_UNDONE = 100
 @dataclass(frozen=True)
 class Change:
     number: int  # the fit is 1
-    kind: str  # fit, update, settings, confirm, undo or forget
+    kind: str  # fit, update, settings, retune, confirm, undo or forget
     counts: dict[str, int] = field(default_factory=dict)
     source: str | None = None
     at: int = field(default_factory=lambda: int(time.time()))

@@ -1,6 +1,6 @@
 """Finds the row that each line of a table is about: one that is held, or a new one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 from typing import NamedTuple
 
@@ -35,9 +35,10 @@ class Matcher:
         schema = batch.schema
         self.dates = [at for at, column in enumerate(schema.columns) if column.kind == "date" or at == schema.time]
         self._stamp = schema.time if schema.time is not None else next(iter(self.dates), None)
-        self._required = [at for at in range(schema.input_count) if schema.columns[at].is_required]
+        inputs = (at for at in range(schema.input_count) if at not in batch.retired)
+        self._required = [at for at in inputs if schema.columns[at].is_required]
         # Lab results have dates too, so dates are not what makes a line a row.
-        self.telling = [at for at in self._required if at not in self.dates] or self._required
+        self.telling = [at for at in self._required if at not in self.dates] or self._required or [*batch.features]
 
     def match(self) -> Match:
         batch = self._batch
@@ -112,7 +113,22 @@ class Matcher:
             rows[:] = [
                 position_of.get(each, row) for each, row in zip(row_digests(self._cells).tolist(), rows, strict=True)
             ]
+            if self._batch.retired or self._batch.added:
+                self._match_on_lasting_columns(rows, first)
         return rows
+
+    def _match_on_lasting_columns(self, rows: np.ndarray, first: int) -> None:
+        """A row that is sent again may have lost a retired column, or gained an added one."""
+        passing = [at for at in (*self._batch.retired, *self._batch.added) if at != self._batch.schema.time]
+        held = self._records.fields["cells"]
+        free = np.setdiff1d(np.arange(first, len(held)), rows)
+        positions_of = defaultdict(list)
+        for position, digest in zip(free, row_digests(np.delete(held[free], passing, axis=1)), strict=True):
+            positions_of[digest].append(position)
+        lines = (rows < 0).nonzero()[0]
+        for line, digest in zip(lines, row_digests(np.delete(self._cells[lines], passing, axis=1)), strict=True):
+            if positions := positions_of.get(digest):
+                rows[line] = positions.pop(0)
 
     def _match_one_by_one(self, lines: np.ndarray, keys: list[tuple[int, ...]], match: Match) -> None:
         ids = self._batch.ids

@@ -11,6 +11,7 @@ import numpy as np
 from livesvm._growing import Growing
 from livesvm._undo import Undo
 from livesvm.reading.schema import Column, Schema
+from livesvm.records.marks import TimeMarks
 from livesvm.records.spellings import Spellings
 
 
@@ -65,6 +66,7 @@ class Records:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
+        self.marks = TimeMarks()
         self.next_key = 0
         self.spellings: dict[int, Spellings] = defaultdict(Spellings)  # by column
         self.tests: dict[int, Tests] = {}
@@ -137,6 +139,22 @@ class Records:
         if old.tests or new.tests:
             self.tests = {key: tests for key, tests in self.tests.items() if key not in old.tests} | new.tests
         return old, start
+
+    def set_schema(self, schema: Schema, undo: Undo) -> None:
+        """Cells follow their column's name. A column that is new is empty."""
+        undo.attributes(self)
+        before = self.schema
+        self.schema = schema
+        if schema.names == before.names:
+            return
+        position_of = {name: at for at, name in enumerate(schema.names)}
+        moves = {at: position_of[name] for at, name in enumerate(before.names) if name in position_of}
+        fields = self.blank(len(self.fields))
+        for name in set(fields.dtype.names or ()) - {"cells"}:
+            fields[name] = self.fields[name]
+        fields["cells"][:, list(moves.values())] = self.fields["cells"][:, list(moves)]
+        self._fields = Growing(fields)
+        self.spellings = defaultdict(Spellings, {moves[at]: each for at, each in self.spellings.items() if at in moves})
 
     def log(self, positions: np.ndarray, target: int, predicted: np.ndarray, margins: np.ndarray | float) -> None:
         """Record predictions for rows that the change in hand has added, and whose undoing removes them."""

@@ -30,12 +30,17 @@ class Selection(NamedTuple):
         return [Note("unknown_id", f"{finding}: {listed(self.unknown)}.", None, self.unknown)] if self.unknown else []
 
 
-def by_ids(records: Records, ids: Any) -> Selection:
-    """An id that was used again names all its rows. One that names none is a KeyError."""
+def each_of(records: Records, ids: Any) -> list[Any]:
+    """From one id or several. A tuple may be either, if the key has several columns."""
     is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
     if isinstance(ids, tuple) and len(ids) == len(records.schema.key) > 1:
         is_one = not all(_keys_of(records, _name(each)) for each in ids)
-    names = list(dict.fromkeys(map(_name, [ids] if is_one else ids)))
+    return [ids] if is_one else list(ids)
+
+
+def by_ids(records: Records, ids: Any) -> Selection:
+    """An id that was used again names all its rows. One that names none is a KeyError."""
+    names = list(dict.fromkeys(map(_name, each_of(records, ids))))
     keys: list[int] = []
     for name in names:
         found = _keys_of(records, name)
@@ -47,15 +52,11 @@ def by_ids(records: Records, ids: Any) -> Selection:
 
 def by_time(records: Records, start: Any, end: Any) -> Selection:
     """Both ends count, and an `end` that is a date with no clock counts its whole day."""
-    schema = records.schema
-    dated = schema.of_kind("date")
-    if schema.time is None and len(dated) != 1:
-        raise ValueError("Rows can be picked by time only in a model with a time column. Fit it with --time.")
-    at = dated[0] if schema.time is None else schema.time
+    at = _time_column(records)
     times = records.fields["cells"][:, at]
     low = -np.inf if start is None else _moment(start, "the start", records, at)
     high = np.inf if end is None else _moment(end, "the end", records, at)
-    if at in dated and end is not None and ":" not in str(end):
+    if at in records.schema.dates and end is not None and ":" not in str(end):
         high = np.nextafter(high + _DAY, -np.inf)
     if low > high:
         raise ValueError(f"The start, {start}, is after the end, {end}.")
@@ -75,6 +76,38 @@ def by_table(records: Records, batch: Batch) -> Selection:
     match = Matcher(records, batch, given).match()
     unknown = tuple(batch.ids[line] for line in ((match.rows < 0) & ~match.is_aged_out).nonzero()[0])
     return Selection(np.unique(match.rows[match.rows >= 0]), records.aged_out & set(batch.ids), unknown)
+
+
+def order_at(records: Records, given: Any) -> float:
+    """The place in the series of an id, or else of a time, as a value of the records' `order`."""
+    order = records.fields["order"]
+    if keys := _keys_of(records, name := _name(given)):
+        positions = records.positions(np.array(keys, np.int64))
+        positions = positions[positions < records.matched]
+        if len(positions) == 0:
+            raise ValueError(f"Only a result has the id {name!r} so far, so it has no place in the series.")
+        if len(positions) > 1:
+            raise ValueError(f"The id {name!r} names {len(positions)} rows. Give a time instead.")
+        time = records.schema.time
+        if time is not None and np.isnan(records.fields["cells"][positions[0], time]):
+            raise ValueError(f"livesvm 0.1 did not keep the time of the row {name!r}. Give a time instead.")
+        return float(order[positions[0]])
+    try:
+        at = _time_column(records)
+        moment = _moment(given, "the change", records, at)
+    except ValueError as error:
+        raise ValueError(f"No row with the id {name!r} is held. {error}") from error
+    if records.schema.time is not None:
+        return moment
+    later = (records.fields["cells"][: records.matched, at] >= moment).nonzero()[0]
+    return float(order[later[0]] if len(later) else records.next_key)
+
+
+def _time_column(records: Records) -> int:
+    schema = records.schema
+    if schema.time is None and len(schema.dates) != 1:
+        raise ValueError("Rows can be picked by time only in a model with a time column. Fit it with --time.")
+    return schema.dates[0] if schema.time is None else schema.time
 
 
 def _name(given: Any) -> str:

@@ -19,7 +19,7 @@ from livesvm.records.merging import TableUpdate
 from livesvm.records.plain import from_plain, plain_fields, to_plain
 from livesvm.records.records import NO_KEYS, Records
 from livesvm.table import caches
-from livesvm.table.state import State
+from livesvm.table.state import Declarations, State
 
 Contents = dict[str, Any]  # "format", "rows", "changes", and each of PARTS
 
@@ -79,12 +79,14 @@ def to_state(contents: Contents, source: object) -> tuple[State, list[tuple[Any,
     with blaming(source):
         header = _parsed(contents["header"], table_schemas.HEADER)
         totals = _parsed(contents["totals"], table_schemas.TOTALS)
-        records = Records(Schema.from_plain(header["schema"]))
+        declarations = Declarations.from_plain(header)
+        records = Records(declarations.schema)
+        records.marks = declarations.marks
         records.replace(NO_KEYS, from_plain(contents["rows"], records), Undo())
         records.next_key = totals["next_key"]
         records.aged_out = frozenset(header["aged_out"])
         history = History([Change.from_saved(each) for each in contents["changes"]])
-        state = State(records, header["parameters"], history, header["lineage"])
+        state = State(records, declarations.parameters, history, header["lineage"])
         state.last_update = TableUpdate(*totals["last_update"])
         return state, _restore_derived(state, contents, source)
 

@@ -7,14 +7,14 @@ from livesvm.features.clean import CleanRows
 from livesvm.features.layout import Series
 from livesvm.features.review import Review
 from livesvm.forecast.forecaster import Forecaster
-from livesvm.forecast.step import FIT, Log, Step
+from livesvm.forecast.step import FIT, Landmarks, Log, Step
 from livesvm.insight.novelty import Novelty
 from livesvm.limits import MOST_CLASSES
 from livesvm.notes import Note
 from livesvm.records.edit import Edit
 from livesvm.records.records import NO_KEYS, Records
 from livesvm.table import findings
-from livesvm.table.parameters import Parameters, declared_of, options_of
+from livesvm.table.parameters import Parameters, declared_of, group_of, options_of
 
 
 class Derived:
@@ -25,6 +25,8 @@ class Derived:
         self._records = records
         self.declared = declared_of(parameters, schema)
         self.options = options_of(parameters)
+        self._group = group_of(parameters, schema)
+        self._changes = records.marks.changes
         self.clean = CleanRows(len(schema.columns))
         self.forecasters = [
             Forecaster(column.name, at, column.is_category)
@@ -44,17 +46,26 @@ class Derived:
             self._novelty = review, Novelty.of(self.clean.values[: review.rows], review.layout)
         return self._novelty[1]
 
+    @property
+    def landmarks(self) -> Landmarks:
+        schema, marks = self._records.schema, self._records.marks
+        clocks = [at for at in schema.dates if at in self.review.features] if schema.time is None else [schema.time]
+        order = self._records.fields["order"][: len(self.clean.values)]
+        return Landmarks(tuple(clocks), self._group, marks.change_positions(order), marks.rows_retuned(order))
+
     def follow(
         self, edit: Edit, number: int, parameters: Parameters | None, must_erase: bool, undo: Undo
     ) -> list[Note]:
-        """`parameters` are given if they or the schema have changed."""
+        """`parameters` are given if they, the schema or the marks have changed."""
         undo.attributes(self)
         records = self._records
         start, void_since = edit.start, edit.void_since
-        has_new_options = False
+        has_new_options = has_retired = False
         if parameters is not None:
             declared, options = declared_of(parameters, records.schema), options_of(parameters)
             has_new_options = options._replace(level=self.options.level) != self.options
+            has_new_options |= self._follow_group_and_changes(parameters)
+            has_retired = not declared.ignore <= self.declared.ignore
             void_since = void_since if declared == self.declared else FIT
             self.declared = declared
             self.options = options
@@ -62,12 +73,18 @@ class Derived:
 
         before = None if number == FIT else self.review
         rows_before = len(self.clean.values)
+        if self.clean.values.shape[1] != len(records.schema.columns):
+            self._follow_columns(undo)
+            before = None
+            has_new_options = True
         start = self.clean.follow(records, self.declared, start, undo)
         touched = records.positions(edit.keys)
         notes = findings.about_inputs(records, self.clean, before, touched, rows_before)
         if number == FIT:
             self._require_something_to_learn()
-        step = Step(number, start, self.review.layout, self.review.rows, self.options)
+        elif has_retired:
+            self.review.require_features()
+        step = Step(number, start, self.review.layout, self.review.rows, self.options, self.landmarks)
         step = step._replace(void_since=void_since, has_new_options=has_new_options, must_erase=must_erase)
         added = edit.added if number > FIT else NO_KEYS
         for target in range(len(self.forecasters)):
@@ -77,7 +94,7 @@ class Derived:
     def judge_afresh(self) -> Step:
         """Everything that needs no estimator, for records that were loaded."""
         self.clean.follow(self._records, self.declared, 0, Undo())
-        step = Step(0, 0, self.review.layout, self.review.rows, self.options)
+        step = Step(0, 0, self.review.layout, self.review.rows, self.options, self.landmarks)
         for target, forecaster in enumerate(self.forecasters):
             forecaster.judge(self._series(target), self.log(target), step, Undo())
         return step
@@ -98,6 +115,21 @@ class Derived:
         fields = self._records.fields[: len(self.clean.values)]
         result_in, predicted, margins = (fields[name][:, target] for name in ("result_in", "predicted", "margin"))
         return Log(fields["added_in"], result_in, predicted, margins, fields["is_confirmed"], self._records.positions)
+
+    def _follow_group_and_changes(self, parameters: Parameters) -> bool:
+        """Returns whether the group or the declared changes are others than before."""
+        before = self._group, self._changes
+        self._group = group_of(parameters, self._records.schema)
+        self._changes = self._records.marks.changes
+        return (self._group, self._changes) != before
+
+    def _follow_columns(self, undo: Undo) -> None:
+        """An input has been added or taken back, which moves the targets."""
+        schema = self._records.schema
+        self.clean = CleanRows(len(schema.columns))
+        for at, forecaster in enumerate(self.forecasters, schema.input_count):
+            undo.attributes(forecaster)
+            forecaster.column = at
 
     def _series(self, target: int) -> Series:
         values = self.clean.values

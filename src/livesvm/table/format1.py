@@ -128,7 +128,7 @@ def _parameters(given: dict[str, Any], old: dict[str, Any], records: Records) ->
     if any(each.day_first not in (None, plain["day_first"]) for each in records.schema.columns):
         plain["day_first"] = None
     waiting = np.isnan(records.fields["cells"][:, records.schema.input_count :]).all(axis=1)
-    return plain | {"retest": None, "most_waiting": max(MOST_WAITING, 2 * int(waiting.sum()))}
+    return plain | {"group": None, "retest": None, "most_waiting": max(MOST_WAITING, 2 * int(waiting.sum()))}
 
 
 def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, Any]) -> None:

@@ -15,3 +15,4 @@ METHODS = (
     "hypersphere",
 )
 RETEST_RULES = ("last", "mean", "min", "max")
+SIZED_METHODS = ("window", "decay", "budget", "clustered")

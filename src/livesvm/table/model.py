@@ -25,7 +25,7 @@ from livesvm.records import selection
 from livesvm.records.history import Change
 from livesvm.records.merging import TableUpdate
 from livesvm.records.selection import Selection
-from livesvm.table import contents, outputs, parameters, saving, views
+from livesvm.table import contents, outputs, parameters, retuning, saving, views
 from livesvm.table.parameters import Parameters
 from livesvm.table.state import State, first_rows
 
@@ -68,6 +68,7 @@ class TableModel(BaseEstimator):
         day_first: bool | None = None,
         task: str | None = None,
         time: str | None = None,
+        group: str | None = None,
         ordered: bool = False,
         delay: int = 0,
         batch: int = 1,
@@ -93,6 +94,7 @@ class TableModel(BaseEstimator):
         self.day_first = day_first
         self.task = task
         self.time = time
+        self.group = group
         self.ordered = ordered
         self.delay = delay
         self.batch = batch
@@ -183,6 +185,34 @@ class TableModel(BaseEstimator):
         with self._changing() as undo:
             self.notes_ = state.confirm(selection.by_ids(state.records, ids), undo)
         return self
+
+    def retune(
+        self,
+        *,
+        use: str | Sequence[str] | None = None,
+        add: str | Sequence[str] | None = None,
+        ignore: str | Sequence[str] | None = None,
+        changed_at: Any = None,
+        source: str | None = None,
+        dry_run: bool = False,
+        **settings: Any,
+    ) -> Any:
+        """Choose the settings again, on all the rows held, as one change that can be undone.
+
+        `ignore` retires columns. `use` brings them back, or adds ones that were never recorded; `add` does so even
+        if the name looks like a slip for another. `changed_at` has the ids or times from which the process is
+        different. They join the earlier ones, unless one is empty or there are none. `settings` are parameters of
+        the constructor, and None hands one back to automatic choice.
+
+        It returns the model, or with `dry_run` what `info` would give, and the "notes".
+        """
+        state = self._fitted()
+        with self._changing(dry_run) as undo:
+            given = retuning.with_settings(self.get_params(), settings)
+            given, schema = retuning.with_columns(given, state.records, *map(parameters.names, (use, add, ignore)))
+            given = self.set_params(**given).checked_parameters()
+            self.notes_ = state.retune(given, schema, changed_at, source, undo)
+            return views.info(state) | {"notes": self.notes_} if dry_run else self
 
     def undo(self, count: int = 1) -> Self:
         """Take back the last `count` changes that still stand."""
@@ -285,6 +315,11 @@ class TableModel(BaseEstimator):
     def ignored_(self) -> dict[str, str]:
         """The columns that are not features, each with the reason."""
         return dict(self._fitted().derived.review.ignored)
+
+    @property
+    def changed_at_(self) -> list[Any]:
+        """The declared changes: times, or with no time column the id of the first row after each, if it has come."""
+        return self._fitted().changed_at
 
     @property
     def settings_(self) -> dict[str, Settings]:

@@ -1,6 +1,7 @@
 """A table model's parameters: checked, in plain types, and in the terms of the parts that use them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from livesvm._rules import FLAG, NOT_NEGATIVE, POSITIVE, Rule, at_least, is_real
 from livesvm.features.review import Declared
 from livesvm.forecast.settings import Options, Settings
 from livesvm.kernels.kinds import KINDS
-from livesvm.reading.names import require
+from livesvm.reading.names import find, require
 from livesvm.reading.schema import Schema
-from livesvm.table.methods import METHODS, RETEST_RULES
+from livesvm.table.methods import METHODS, RETEST_RULES, SIZED_METHODS
 
 Parameters = dict[str, Any]
 
@@ -54,7 +55,7 @@ def plain(given: Parameters) -> Parameters:
             return value
         if name in _LISTS:
             return names(value)
-        return str(value) if name == "time" else value.item() if isinstance(value, np.generic) else value
+        return str(value) if name in ("time", "group") else value.item() if isinstance(value, np.generic) else value
 
     return {name: entry(name, value) for name, value in given.items()}
 
@@ -74,15 +75,61 @@ def check_change(before: Parameters, after: Parameters) -> None:
             raise ValueError(f"{name!r} was settled by the fit. Set it back, or fit again, on `rows()` if need be.")
 
 
+def check_committee(parameters: Parameters) -> None:
+    """For a model with declared changes in the process, which a single SVM cannot use."""
+    options = options_of(parameters)
+    if not options.is_committee:
+        fixed = ", ".join([*options.fixed, *["exportable"] * options.exportable])
+        raise ValueError(
+            f"A declared change needs the automatic method, and cannot go with a fixed setting ({fixed}). "
+            "For a single SVM, drop the old rows with `forget --to`, or use a window. "
+            "Retune with --auto SETTING to free a setting, or with --changed-at '' to withdraw the changes."
+        )
+
+
+def with_declared_categories(schema: Schema, parameters: Parameters) -> Schema:
+    """An empty column that is to hold categories must not be left to its first cells, which may look like numbers."""
+    declared = {find(name, schema.names) for name in (*names(parameters["categorical"]), *names(parameters["group"]))}
+    columns = (
+        replace(each, kind="text") if each.kind == "empty" and each.name in declared else each
+        for each in schema.columns
+    )
+    return replace(schema, columns=tuple(columns))
+
+
+def group_of(parameters: Parameters, schema: Schema) -> int | None:
+    if parameters["group"] is None:
+        return None
+    name = require(parameters["group"], schema.known_names)
+    if role := schema.role_of(name):
+        raise ValueError(f"{name!r} is {role}, so it cannot be the group.")
+    if name in schema.left_out or name in _named(parameters["ignore"], schema):
+        raise ValueError(f"{name!r} is ignored, so it cannot be the group, which is always an input.")
+    at = schema.names.index(name)
+    if at == schema.time:
+        raise ValueError(f"{name!r} is the time, so it cannot be the group.")
+    if not schema.columns[at].is_category:
+        kind = schema.columns[at].kind
+        raise ValueError(f"{name!r} was read as {kind}s, so it cannot be the group. Fit again, on `rows()` if need be.")
+    return at
+
+
+def _named(given: Any, schema: Schema) -> set[str]:
+    return {require(name, schema.known_names) for name in names(given)}
+
+
 def declared_of(parameters: Parameters, schema: Schema) -> Declared:
-    known = [*schema.names, *schema.key, *schema.left_out]
-    ignore, use = ({require(name, known) for name in names(parameters[each])} for each in ("ignore", "use"))
+    ignore, use = (_named(parameters[each], schema) for each in ("ignore", "use"))
     for name, reason in schema.left_out.items():
         if name not in ignore and (name in use or reason == "as asked"):
-            raise ValueError(f"{name!r} was ignored by the fit, and so is not recorded. Fit again to use it.")
+            raise ValueError(f"{name!r} was ignored by the fit, and so is not recorded. Retune with --use to add it.")
+    # A column that is to be used becomes an input with its first cell.
+    used = {at for at, column in enumerate(schema.columns) if column.name in use and column.kind != "empty"}
+    if (group := group_of(parameters, schema)) is not None:
+        used.add(group)
     return Declared(
         frozenset(at for at, name in enumerate(schema.names) if name in ignore),
-        frozenset(at for at, name in enumerate(schema.names) if name in use),
+        frozenset(used),
         missing_words(parameters),
         parameters["na"] != [] and "" not in names(parameters["na"]),
         parameters["retest"],
@@ -92,7 +139,7 @@ def declared_of(parameters: Parameters, schema: Schema) -> Declared:
 
 def options_of(parameters: Parameters) -> Options:
     fixed = {name: parameters[name] for name in Settings._fields if parameters[name] not in (None, "auto")}
-    if "size" in fixed and fixed.get("method") not in ("window", "decay", "budget", "clustered"):
+    if "size" in fixed and fixed.get("method") not in SIZED_METHODS:
         raise ValueError("A size needs the method window, decay, budget or clustered.")
     if parameters["exportable"] and (fixed.get("lags") or fixed.get("method") == "clustered"):
         raise ValueError("A model with lags or the clustered method cannot be exported.")

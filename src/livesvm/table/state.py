@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
 from livesvm.forecast.step import FIT
 from livesvm.limits import check_size
@@ -18,23 +19,37 @@ from livesvm.reading.names import with_tidy_names
 from livesvm.reading.schema import Schema
 from livesvm.records.edit import Edit
 from livesvm.records.history import Change, History
+from livesvm.records.marks import TimeMarks
 from livesvm.records.merging import Merge, Merger, TableUpdate
-from livesvm.records.records import Records, Rows
+from livesvm.records.records import NO_KEYS, Records, Rows
 from livesvm.records.selection import Selection
+from livesvm.table import retuning
 from livesvm.table.derived import Derived
-from livesvm.table.parameters import Parameters, check_change, missing_words, names, options_of
+from livesvm.table.parameters import (
+    Parameters,
+    check_change,
+    check_committee,
+    declared_of,
+    missing_words,
+    names,
+    options_of,
+    with_declared_categories,
+)
 
 
 class Declarations(NamedTuple):
     parameters: Parameters
     schema: Schema
+    marks: TimeMarks
 
     def plain(self) -> dict[str, Any]:
-        return {"parameters": self.parameters, "schema": self.schema.plain()}
+        return {"parameters": self.parameters, "schema": self.schema.plain(), "marks": self.marks.plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Declarations":
-        return cls(plain["parameters"], Schema.from_plain(plain["schema"]))
+        marks = TimeMarks.from_plain(plain["marks"]) if "marks" in plain else TimeMarks()
+        parameters = plain["parameters"] | {"group": plain["parameters"].get("group")}
+        return cls(parameters, Schema.from_plain(plain["schema"]), marks)
 
 
 def first_rows(table: pd.DataFrame, parameters: Parameters, change: Change) -> tuple[Records, Merge]:
@@ -57,6 +72,7 @@ def first_batch(table: pd.DataFrame, parameters: Parameters) -> Batch:
         names(parameters["target"]),
         key=names(parameters["id"]),
         time=parameters["time"],
+        group=parameters["group"],
         ignore=names(parameters["ignore"]),
         categorical=names(parameters["categorical"]),
         task=parameters["task"],
@@ -94,13 +110,22 @@ class State:
 
     @property
     def declarations(self) -> Declarations:
-        return Declarations(self.parameters, self.records.schema)
+        return Declarations(self.parameters, self.records.schema, self.records.marks)
+
+    @property
+    def changed_at(self) -> list[Any]:
+        """The declared changes in the process, in plain types."""
+        return retuning.described_changes(self.records)
 
     def reader(self, parameters: Parameters, day_first: bool | None = None, more_na: Sequence[str] = ()) -> Reader:
         day_first = parameters["day_first"] if day_first is None else day_first
-        return Reader(
-            self.records.schema, self.derived.review.features, (*missing_words(parameters), *more_na), day_first
-        )
+        schema = self.records.schema
+        declared = self.derived.declared
+        if parameters is not self.parameters:
+            declared = declared_of(parameters, with_declared_categories(schema, parameters))
+        added = [at for at in (*declared.use, *schema.undecided) if not schema.columns[at].is_required]
+        na = (*missing_words(parameters), *more_na)
+        return Reader(schema, self.derived.review.features, na, day_first, declared.ignore, added)
 
     def next_change(self, kind: str, source: str | None = None) -> Change:
         return Change(self.history.latest.number + 1, kind, source=source)
@@ -116,12 +141,26 @@ class State:
         if len(merge.new.fields) == 0 and parameters == self.parameters:
             return notes
         change = replace(change, counts={name: count for name, count in merge.counts._asdict().items() if count})
-        return notes + self.make(change, merge.gone, merge.new, Declarations(parameters, batch.schema), undo)
+        declarations = Declarations(parameters, batch.schema, self.records.marks)
+        return notes + self.make(change, merge.gone, merge.new, declarations, undo)
 
     def set_parameters(self, parameters: Parameters, undo: Undo) -> list[Note]:
-        nothing = self.records.take(np.empty(0, np.int64))
-        declarations = Declarations(parameters, self.records.schema)
-        return self.make(self.next_change("settings"), nothing.fields["key"], nothing, declarations, undo)
+        declarations = self.declarations._replace(parameters=parameters)
+        return self.make(self.next_change("settings"), NO_KEYS, None, declarations, undo)
+
+    def retune(
+        self, parameters: Parameters, schema: Schema, changed_at: Any, source: str | None, undo: Undo
+    ) -> list[Note]:
+        marks = retuning.new_marks(self.records, len(self.derived.clean.values), changed_at)
+        has_merged_history = any(each.has_merged_history for each in self.derived.forecasters)
+        if has_merged_history and options_of(parameters).fixed == self.derived.options.fixed:
+            raise ValueError(
+                "livesvm 0.1 merged rows whose records it did not keep, and retuning would lose them. "
+                "Give another size or method to start again from the rows that are held."
+            )
+        announce_slow_work()
+        declarations = Declarations(parameters, schema, marks)
+        return self.make(self.next_change("retune", source), NO_KEYS, None, declarations, undo)
 
     def confirm(self, selection: Selection, undo: Undo) -> list[Note]:
         rows = self.records.take(selection.positions)
@@ -129,7 +168,9 @@ class State:
         change = replace(self.next_change("confirm"), counts={"confirmed": len(rows.fields)})
         return self.make(change, rows.fields["key"], rows, self.declarations, undo)
 
-    def make(self, change: Change, gone: np.ndarray, new: Rows, declarations: Declarations, undo: Undo) -> list[Note]:
+    def make(
+        self, change: Change, gone: np.ndarray, new: Rows | None, declarations: Declarations, undo: Undo
+    ) -> list[Note]:
         """A change that can be undone."""
         before = self._declare(declarations, undo)
         edit = Edit(self.records, undo)
@@ -160,7 +201,7 @@ class State:
         records.aged_out -= selection.aged_out
         counts = {"forgotten": len(selection.positions) + len(selection.aged_out)}
         self.history.erase(ids, undo)
-        is_reopened = self._declare(Declarations(self.parameters, records.schema_without_unused_kinds()), undo)
+        is_reopened = self._declare(self.declarations._replace(schema=records.schema_without_unused_kinds()), undo)
         notes = self._derive(replace(self.next_change("forget"), counts=counts), edit, is_reopened is not None, undo)
         records.erase_unused_spellings(self.derived.inherited_categories(), undo)
         return notes
@@ -171,10 +212,13 @@ class State:
         if declarations == before:
             return None
         check_change(before.parameters, declarations.parameters)
+        if declarations.marks.changes:
+            check_committee(declarations.parameters)
         undo.attributes(self)
         undo.attributes(self.records)
         self.parameters = declarations.parameters
-        self.records.schema = declarations.schema
+        self.records.marks = declarations.marks
+        self.records.set_schema(with_declared_categories(declarations.schema, self.parameters), undo)
         return before
 
     def _derive(self, change: Change, edit: Edit, has_declarations: bool, undo: Undo) -> list[Note]:
