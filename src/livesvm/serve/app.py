@@ -5,6 +5,7 @@ from collections.abc import Callable
 from math import isfinite
 from typing import Annotated, Any
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, FastAPI, Query, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
@@ -12,11 +13,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, His
 
 from livesvm import __version__
 from livesvm.persist import ModelFileError
-from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Picking, Rows, Undoing
+from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Picking, Retuning, Rows, Undoing
 from livesvm.serve.guard import Guard
 from livesvm.serve.refusals import documented, refusal, refuse_invalid_body
 from livesvm.serve.service import Service
 
+_CHANGE_THREADS = 8  # changes take turns, so more would only wait
 _GAUGES = {
     "rows_learned": "Rows that the estimator holds",
     "rows_waiting": "Rows waiting for a label",
@@ -59,6 +61,12 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
                 return refusal(507, f"The change could not be stored, and was not made: {error.strerror}.")
             return refusal(503, f"The model's file cannot be used: {error.strerror}.")
 
+    change_threads = CapacityLimiter(_CHANGE_THREADS)
+
+    async def change(route: str, work: Callable[[], Any]) -> Response:
+        """On threads of their own, or changes that queue behind a slow one would leave none for predictions."""
+        return await to_thread.run_sync(lambda: answer(route, work, is_change=True), limiter=change_threads)
+
     @app.post("/predict", responses=post_refusals)
     def predict(body: Rows) -> Response:
         """A prediction for each row. Nothing is stored."""
@@ -66,26 +74,31 @@ def create_app(service: Service, token: str | None, own_host: str | None) -> Fas
 
     @app.post("/learn", responses=change_refusals)
     @app.post("/update", responses=change_refusals)
-    def learn(body: Learning) -> Response:
+    async def learn(body: Learning) -> Response:
         """New rows, late results or corrections. The answer comes once they are on disk."""
         reading: dict[str, Any] = {"na": body.na, "retest": body.retest, "day_first": body.day_first}
-        return answer("learn", lambda: service.learn(body.rows, body.dry_run, **reading), is_change=True)
+        return await change("learn", lambda: service.learn(body.rows, body.dry_run, **reading))
 
     @app.post("/forget", responses=change_refusals)
-    def forget(body: Forgetting) -> Response:
+    async def forget(body: Forgetting) -> Response:
         """Remove rows from the model and its file, for good."""
         picking: dict[str, Any] = {"start": body.start, "end": body.end, "file": body.rows}
-        return answer("forget", lambda: service.forget(body.ids, body.dry_run, **picking), is_change=True)
+        return await change("forget", lambda: service.forget(body.ids, body.dry_run, **picking))
 
     @app.post("/confirm", responses=change_refusals)
-    def confirm(body: Ids) -> Response:
+    async def confirm(body: Ids) -> Response:
         """Vouch for rows whose result or time was set aside."""
-        return answer("confirm", lambda: service.confirm(body.ids), is_change=True)
+        return await change("confirm", lambda: service.confirm(body.ids))
+
+    @app.post("/retune", responses=post_refusals | documented(507))
+    async def retune(body: Retuning) -> Response:
+        """Choose the settings again, with any change of inputs or parameters. Predictions go on meanwhile."""
+        return await change("retune", lambda: service.retune(**body.model_dump(exclude_unset=True)))
 
     @app.post("/undo", responses=change_refusals)
-    def undo(body: Undoing) -> Response:
+    async def undo(body: Undoing) -> Response:
         """Take back the last changes that still stand."""
-        return answer("undo", lambda: service.undo(body.count, body.dry_run), is_change=True)
+        return await change("undo", lambda: service.undo(body.count, body.dry_run))
 
     @app.get("/history", responses=get_refusals)
     def history() -> Response:

@@ -26,9 +26,10 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError, core_schema
 
-from livesvm.limits import MOST_CELL_CHARACTERS, MOST_COLUMNS, MOST_REQUEST_CELLS, MOST_REQUEST_ROWS
+from livesvm.limits import MOST_CELL_CHARACTERS, MOST_COLUMNS, MOST_REQUEST_CELLS, MOST_REQUEST_ROWS, MOST_ROWS
 
 _MOST_CODES = 100
+_MOST_NAMED = 100  # columns or changes, in one request to retune
 _ENVELOPE = 100  # arrays and objects that a body may have besides its rows
 _MOST_CONTAINERS = MOST_REQUEST_ROWS + _ENVELOPE
 
@@ -68,6 +69,18 @@ _LIST_RULES = Field(min_length=1, max_length=MOST_REQUEST_ROWS, fail_fast=True) 
 
 RowList = Annotated[list[dict[_Text, _Cell]], _LIST_RULES, BeforeValidator(_within_size)]
 IdList = Annotated[list[_Id], _LIST_RULES]
+_Codes = Annotated[list[_Text | StrictInt | StrictFloat], Field(max_length=_MOST_CODES, fail_fast=True)]
+_Retest = Literal["last", "mean", "min", "max"]
+_Columns = Annotated[
+    _Text | Annotated[list[_Text], Field(max_length=_MOST_NAMED, fail_fast=True)],
+    _one_error(f"Give a column's name, or a list of up to {_MOST_NAMED}."),
+]
+_Place = _Text | StrictInt | StrictFloat
+_Places = Annotated[
+    _Place | Annotated[list[_Place], Field(max_length=_MOST_NAMED, fail_fast=True)],
+    _one_error(f"Give an id or a time, or a list of up to {_MOST_NAMED}."),
+]
+_RowCount = Annotated[StrictInt, Field(ge=0, le=MOST_ROWS)]
 
 
 class Rows(BaseModel):
@@ -94,8 +107,8 @@ class _Change(BaseModel):
 
 class Learning(_Change):
     rows: RowList
-    na: Annotated[list[_Text | StrictInt | StrictFloat], Field(max_length=_MOST_CODES, fail_fast=True)] | None = None
-    retest: Literal["last", "mean", "min", "max"] | None = None
+    na: _Codes | None = None
+    retest: _Retest | None = None
     day_first: StrictBool | None = None
 
 
@@ -106,6 +119,33 @@ class Forgetting(_Change):
     start: _Text | StrictInt | StrictFloat | None = Field(None, alias="from")
     end: _Text | StrictInt | StrictFloat | None = Field(None, alias="to")
     rows: RowList | None = None
+
+
+class Retuning(_Change):
+    """Only the entries that are given change anything. Null hands a setting back to automatic choice."""
+
+    use: _Columns | None = None
+    add: _Columns | None = None
+    ignore: _Columns | None = None
+    changed_at: _Places | None = None
+    group: _Text | None = None
+    na: _Codes | None = None
+    day_first: StrictBool | None = None
+    retest: _Retest | None = None
+    ordered: StrictBool | None = None
+    delay: _RowCount | None = None
+    batch: _RowCount | None = None
+    method: _Text | None = None
+    size: _RowCount | None = None
+    kernel: _Text | None = None
+    C: StrictFloat | None = None
+    gamma: StrictFloat | None = None
+    epsilon: StrictFloat | None = None
+    lags: _RowCount | None = None
+    level: StrictFloat | None = None
+    search_seconds: StrictFloat | None = None
+    exportable: StrictBool | None = None
+    most_waiting: _RowCount | None = None
 
 
 class Undoing(_Change):

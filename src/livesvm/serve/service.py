@@ -10,6 +10,7 @@ Records = list[dict[str, Any]]
 Answer = dict[str, Any]
 
 _PATIENCE = 60.0  # seconds that a request waits for a command that is changing the file
+_SOURCE = "HTTP"  # in the history
 
 
 class Service:
@@ -26,22 +27,23 @@ class Service:
             return {"rows": model.predict_records(records, notes)} | _noted(notes)
 
     def learn(self, records: Records, dry_run: bool = False, **reading: Any) -> Answer:
-        with self._shared.changing(dry_run) as model:
-            counts, notes = model.update(records, source="HTTP", **reading)
+        counts, notes = self._shared.change(lambda model: model.update(records, source=_SOURCE, **reading), dry_run)
         return counts._asdict() | _noted(notes)
 
     def forget(self, ids: list[int | str] | None, dry_run: bool = False, **picking: Any) -> Answer:
-        with self._shared.changing(dry_run) as model:
-            gone, notes = model.erase(ids, dry_run=dry_run, **picking)
+        gone, notes = self._shared.change(lambda model: model.erase(ids, dry_run=dry_run, **picking), dry_run)
         return {"forgotten": len(gone)} | ({"ids": gone} if dry_run else {}) | (_noted(notes) if notes else {})
 
     def confirm(self, ids: list[int | str]) -> Answer:
-        with self._shared.changing() as model:
-            return model.confirm(ids).history()[-1]["counts"] | _noted(model.notes_)
+        return self._shared.change(lambda model: model.confirm(ids).history()[-1]["counts"] | _noted(model.notes_))
+
+    def retune(self, dry_run: bool = False, **request: Any) -> Answer:
+        return self._shared.change(
+            lambda model: model.retune(source=_SOURCE, **request).info() | _noted(model.notes_), dry_run
+        )
 
     def undo(self, count: int, dry_run: bool = False) -> Answer:
-        with self._shared.changing(dry_run) as model:
-            return {"undone": model.take_back(count)} | _noted(model.notes_)
+        return self._shared.change(lambda model: {"undone": model.take_back(count)} | _noted(model.notes_), dry_run)
 
     def history(self) -> Answer:
         with self._shared.reading() as model:
