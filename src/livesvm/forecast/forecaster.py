@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
 from livesvm.features.layout import Series
@@ -105,6 +106,7 @@ class Forecaster:
         is_retuned = self._tune(step, undo)
         settings = self._planned_settings(step)
         if step.number == FIT or self._needs_new_member(settings, step):
+            announce_slow_work()
             _log.info("learning %r from %s rows", self.name, f"{known:,}")
             self.member = self.new_member(settings, step.options)
             self.has_merged_history = False
@@ -175,12 +177,13 @@ class Forecaster:
             count = self._schedule.follow(self.series, step, undo)
         else:
             self._schedule = Schedule(self.has_classes)
-            count = max(rows_to_tune_on(len(known)), int(known.searchsorted(step.landmarks.retuned)))
+            count = max(rows_to_tune_on(len(known)), step.rows_when_retuned(known))
         tuning = self.tuning
         if step.has_new_options or (tuning is not None and (tuning.rows != count or tuning.digest is None)):
             tuning = None
-        if tuning is not None and step.options.is_committee and tuning.is_sorted != self._schedule.is_sorted:
-            tuning = None
+        if tuning is not None and isinstance(settings := tuning.settings, CommitteeSettings):
+            is_current = (settings.is_sorted, settings.frame.changes) == (self._schedule.is_sorted, step.landmarks.changes)
+            tuning = tuning if is_current else None
         if tuning is not None and step.start > known[count - 1 : count].max(initial=0):
             return False
         search = self._search(count, step)
@@ -188,6 +191,7 @@ class Forecaster:
         if tuning is not None and (tuning.digest, tuning.layout) == (digest, step.layout.plain()):
             return False
         before = self.tuning
+        announce_slow_work()
         _log.info("choosing settings for %r", self.name)
         self.tuning = Tuning(search.choose(), count, step.layout.plain(), digest, search.is_sorted)
         return before is None or self.tuning.settings != before.settings or step.has_new_options

@@ -41,3 +41,7 @@ class Step(NamedTuple):
     void_since: int | None = None  # something that was known from this change on has been corrected or removed
     has_new_options: bool = False
     must_erase: bool = False  # nothing of the removed rows may stay
+
+    def rows_when_retuned(self, known: np.ndarray) -> int:
+        """Of the `known` rows, but for those whose results were not due then: each would change the settings."""
+        return int(known.searchsorted(self.landmarks.retuned - self.options.delay))

@@ -25,6 +25,7 @@ HEADER: Schema = {
         "day_first": bool | None,
         "task": str | None,
         "time": str | None,
+        "group": Omissible(str | None),
         "ordered": bool,
         "delay": int,
         "batch": int,
@@ -59,6 +60,7 @@ HEADER: Schema = {
         "time": int | None,
         "left_out": DictOf(str, str),
     },
+    "marks": Omissible({"changes": [_NUMBER], "retuned": _NUMBER | None}),
 }
 
 TOTALS: Schema = {"rows": int, "next_key": int, "last_update": [int]}

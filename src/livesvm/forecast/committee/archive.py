@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
+from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
 from livesvm.features.layout import Series
 from livesvm.forecast.committee.design import Frame
@@ -23,6 +24,7 @@ def follow(archive: Member, series: Series, rows: np.ndarray, before: np.ndarray
     start = min(step.start, first_difference(rows, before))
     if start > rows[-1] and len(rows) == len(before):
         return False
+    announce_slow_work()
     state = archive.rows_changed, archive.estimator, getattr(archive, "encoding", None)
     archive.follow(series._replace(known=rows), step.layout, step.reviewed, start, undo)
     return state != (archive.rows_changed, archive.estimator, archive.encoding)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from livesvm._growing import Growing
+from livesvm._slow import announce_slow_work
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.features.filters import REACH
@@ -34,6 +35,7 @@ _HALF_LIFE, _TABLE_HALF_LIFE = 200.0, 2000.0  # in rows, of the errors behind th
 _BIAS_GAIN = 0.12
 _LONGEST_GAP = 64  # rows; beyond this, weights hardly change
 _WORTH_THREADS = 3e7  # multiply-adds
+_SLOW = 2e9
 _ROWS_A_CHUNK = 8192
 _HONEST_STEP = 50  # rows that are scored under the same weights
 _NONE = np.empty(0, np.int64)
@@ -127,6 +129,8 @@ class Committee:
             self.machines[number].replace_from(start, points, targets if number else firsts_targets, undo)
 
         is_heavy = (len(rows) - start) * len(rows) ** 2 > _WORTH_THREADS
+        if (len(rows) - start) * len(rows) ** 2 > _SLOW:
+            announce_slow_work()
         Workers(thread_count(None) if is_heavy else 1).each(learn, range(len(self.machines)))
         self._spread.follow(series, ordered, step.start, undo)
 

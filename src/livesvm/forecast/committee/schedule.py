@@ -51,7 +51,7 @@ class Schedule:
             self._sorted = most, not step.options.ordered and is_sorted(series.labels[known[:most]], self._has_classes)
         if len(known) <= FEWEST_TO_LEARN:
             return len(known)
-        points = [int(known.searchsorted(step.landmarks.retuned))]
+        points = [step.rows_when_retuned(known)]
         if self.is_sorted:
             return max(most, *points)
         points.append(regular := regular_point(len(known)))
