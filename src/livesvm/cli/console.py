@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from livesvm.notes import ROUTINE, Note
+from livesvm.notes import ROUTINE, Note, counted
 from livesvm.persist.database import is_model_file
 
 if TYPE_CHECKING:
@@ -115,6 +115,18 @@ def say_choices(model: "TableModel") -> None:
     for name, settings in model.settings_.items():
         task = "classification" if name in model.classes_ else "regression"
         say(f"{name}: {task}, {settings.describe(name in model.classes_)}")
+
+
+def say_scores(model: "TableModel") -> None:
+    from livesvm.report.words import score_rows
+
+    for name, facts in model.info()["targets"].items():
+        rows, scores = facts["predicted_first"]["rows"], facts["predicted_first"]["scores"]
+        if rows == 0:
+            say(f"{name}: no row has yet been predicted before it was learned, so there is no error to report.")
+            continue
+        say(f"{name}, {counted(rows, 'row')} predicted before they were learned:")
+        say(aligned([["", *row] for row in score_rows(scores)]))
 
 
 def aligned(rows: list[list[str]]) -> str:

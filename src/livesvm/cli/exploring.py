@@ -117,7 +117,7 @@ def _replay(model: Any, table: Any, source: str, start: int | None, report: Path
         click.echo(json.dumps(result.summary(), indent=2))
     for name, target in {} if as_json else result.targets.items():
         click.echo(f"\n{name}, {len(target.rows)} rows predicted before they were learned:")
-        click.echo(aligned([["", *row] for row in score_rows(target)]))
+        click.echo(aligned([["", *row] for row in score_rows(target.scores)]))
         click.echo(verdict(target, model.level))
     if report is not None:
         from livesvm.report.page import write_report

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from livesvm.cli import options
-from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices
+from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices, say_scores
 from livesvm.limits import MOST_WAITING
 
 
@@ -36,6 +36,7 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
         model.save(model_path)
     say_choices(model)
     say(f"Saved {model_path}, from {model.last_update_.added} rows.")
+    say_scores(model)
 
 
 @click.command()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from livesvm.export.libsvm import write_libsvm
-from livesvm.export.portable import portables
+from livesvm.export.portable import EXPORTABLE, PortableCommittee, portables
 
 __all__ = ["export"]
 
@@ -24,4 +24,6 @@ def export(model: Any, path: str | os.PathLike[str], format: str, *, target: str
         return write_onnx(model, parts, Path(path))
     if len(parts) > 1:
         raise ValueError(f"A LIBSVM file holds one target. Give --target, one of {[part.name for part in parts]}.")
+    if isinstance(parts[0], PortableCommittee):
+        raise ValueError(f"A LIBSVM file holds one SVM, and this model is a committee. {EXPORTABLE}")
     return write_libsvm(parts[0], Path(path))

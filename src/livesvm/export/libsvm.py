@@ -10,7 +10,7 @@ from scipy import sparse
 from livesvm._files import replacing
 from livesvm.export.portable import Portable
 from livesvm.export.scaling import unscaled
-from livesvm.table.views import FittedTarget
+from livesvm.table.fitted import FittedTarget
 
 _KERNEL_NAMES = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 _SCALED_ENDS = np.array([[-1.0], [1.0]])

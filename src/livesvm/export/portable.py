@@ -11,8 +11,10 @@ from livesvm.estimators.exact import IncrementalSVM
 from livesvm.export.scaling import Scaling, scalings_of
 from livesvm.pipeline import LivePipeline
 from livesvm.reading.names import require
+from livesvm.table.fitted import FittedCommittee, FittedTarget
 from livesvm.table.model import TableModel
-from livesvm.table.views import FittedTarget
+
+EXPORTABLE = "Retune, or fit again, with --exportable."
 
 
 class Portable(NamedTuple):
@@ -46,7 +48,13 @@ class Portable(NamedTuple):
         return not (is_classifier(self.estimator) or is_regressor(self.estimator))
 
 
-def portables(model: Any, target: str | None) -> list[Portable]:
+class PortableCommittee(NamedTuple):
+    name: str
+    inputs: FittedCommittee
+    archive: Portable | None
+
+
+def portables(model: Any, target: str | None) -> list[Portable | PortableCommittee]:
     if isinstance(model, LivePipeline):
         part = _portable("y", model[-1], None, None, 0.0, 1.0)
         scalings = tuple(each for name, step in model.steps[:-1] for each in scalings_of(name, step))
@@ -54,20 +62,25 @@ def portables(model: Any, target: str | None) -> list[Portable]:
     if not isinstance(model, TableModel):
         return [_portable("y", model, None, None, 0.0, 1.0)]
     fitted = model.fitted_targets()
-    parts = []
-    for name in [require(target, fitted)] if target else fitted:
-        each = fitted[name]
-        advice = "Fit again with --exportable."
-        if each.dates:
-            raise ValueError(f"The date column {each.dates[0]!r} cannot be exported. {advice}")
-        if each.lags:
-            raise ValueError(f"The model of {name!r} uses lags, which cannot be exported. {advice}")
-        if not (each.numbers or each.indicators):
-            raise ValueError("The model has no inputs that can be exported.")
-        if each.estimator is None:
-            raise ValueError(f"The model holds no labelled rows for {name!r}.")
-        parts.append(_portable(name, each.estimator, each.classes, each, each.shift, each.unit))
-    return parts
+    return [_of_target(name, fitted[name]) for name in ([require(target, fitted)] if target else fitted)]
+
+
+def _of_target(name: str, each: FittedTarget | FittedCommittee) -> Portable | PortableCommittee:
+    if each.dates:
+        raise ValueError(f"The date column {each.dates[0]!r} cannot be exported. {EXPORTABLE}")
+    if each.lags:
+        advice = "Retune with --lags 0." if isinstance(each, FittedCommittee) else EXPORTABLE
+        raise ValueError(f"The model of {name!r} uses lags, which cannot be exported. {advice}")
+    if not (each.numbers or (each.categories if isinstance(each, FittedCommittee) else each.indicators)):
+        raise ValueError("The model has no inputs that can be exported.")
+    if isinstance(each, FittedCommittee) and len(each.constant):
+        svm = each.archive
+        return PortableCommittee(
+            name, each, svm and _portable(name, svm.estimator, svm.classes, svm, svm.shift, svm.unit)
+        )
+    if isinstance(each, FittedCommittee) or each.estimator is None:
+        raise ValueError(f"The model holds no labelled rows for {name!r}.")
+    return _portable(name, each.estimator, each.classes, each, each.shift, each.unit)
 
 
 def _portable(
@@ -76,7 +89,7 @@ def _portable(
     if not isinstance(estimator, IncrementalSVM):
         advice = "Only the exact estimators can be: alone, in a LivePipeline or in a table model."
         if inputs is not None:
-            advice += " Fit again with --exportable."
+            advice += f" {EXPORTABLE}"
         raise ValueError(f"A {type(estimator).__name__} cannot be exported. {advice}")
     coefs: Any = estimator.dual_coef_
     classes = None

@@ -19,7 +19,7 @@ from livesvm.forecast.intervals import Intervals
 from livesvm.forecast.member import Guess, Member
 from livesvm.forecast.probabilities import Probabilities
 from livesvm.forecast.search import Search
-from livesvm.forecast.settings import Options, Settings, most_rows
+from livesvm.forecast.settings import Settings, most_rows
 from livesvm.forecast.step import FIT, Log, Step
 from livesvm.forecast.trust import Trust
 
@@ -108,7 +108,7 @@ class Forecaster:
         if step.number == FIT or self._needs_new_member(settings, step):
             announce_slow_work()
             _log.info("learning %r from %s rows", self.name, f"{known:,}")
-            self.member = self.new_member(settings, step.options)
+            self.member = self._new_member(settings, step)
             self.has_merged_history = False
             step = step._replace(start=0)
         member = self.member
@@ -132,7 +132,7 @@ class Forecaster:
         """`learn`, for a saved member that may lag behind the records. The tuning and the backtest never do."""
         settings = self._planned_settings(step)
         if not hasattr(self, "member") or (self.member.settings != settings and not self.member.is_frozen):
-            self.member = self.new_member(settings, step.options)
+            self.member = self._new_member(settings, step)
         self._follow(step, undo)
         self.calibrate(log, step)
 
@@ -140,11 +140,11 @@ class Forecaster:
         self._groupings = step.layout.groupings(step.landmarks.group)
         self.calibration = calibration_of(self.member, self.backtest, self.series, log, step)
 
-    def new_member(self, settings: Settings | CommitteeSettings, options: Options) -> Member | Committee:
+    def _new_member(self, settings: Settings | CommitteeSettings, step: Step) -> Member | Committee:
         classes = self.column if self.has_classes else None
         if isinstance(settings, CommitteeSettings):
-            return Committee(settings, classes, options.batch, self.svm)
-        return Member(settings, classes, options.delay)
+            return Committee(settings, classes, step.options.batch, None if step.has_new_options else self.svm)
+        return Member(settings, classes, step.options.delay)
 
     @property
     def svm(self) -> Member | None:
@@ -182,7 +182,10 @@ class Forecaster:
         if step.has_new_options or (tuning is not None and (tuning.rows != count or tuning.digest is None)):
             tuning = None
         if tuning is not None and isinstance(settings := tuning.settings, CommitteeSettings):
-            is_current = (settings.is_sorted, settings.frame.changes) == (self._schedule.is_sorted, step.landmarks.changes)
+            is_current = (settings.is_sorted, settings.frame.changes) == (
+                self._schedule.is_sorted,
+                step.landmarks.changes,
+            )
             tuning = tuning if is_current else None
         if tuning is not None and step.start > known[count - 1 : count].max(initial=0):
             return False

@@ -32,7 +32,7 @@ class InverseFactor:
         self.size = size
 
     def extend(self, entries: np.ndarray) -> np.ndarray:
-        """Call `truncate` first. `entries` are the new rows of the matrix, up to its last column. Returns those of L."""
+        """Call `truncate` first. `entries` are the matrix's new rows, up to its last column. Returns those of L."""
         size, count = self.size, len(entries)
         factor, through = np.zeros((2, count, size + count))
         for start, panel in self._filled(0):

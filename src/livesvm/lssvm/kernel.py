@@ -50,6 +50,24 @@ class Terms(NamedTuple):
     trend_time: float
 
 
+class Snapshot(NamedTuple):
+    """A weighted sum of kernel columns, for rows at one time. Each output is the sum of
+
+    - Σ curved × M, at the squared distance ‖scales ∘ (x − source)‖² + Σ category_scales² × (1 − δ) + `apart`;
+    - x·linear, and for each column of categories Σ offsets × δ;
+    - and a constant.
+    """
+
+    sources: Points
+    scales: np.ndarray
+    category_scales: np.ndarray
+    apart: np.ndarray  # for each source
+    curved: np.ndarray  # sources × outputs
+    linear: np.ndarray  # numbers × outputs
+    offsets: np.ndarray  # columns × sources × outputs
+    constant: np.ndarray
+
+
 class Composite(NamedTuple):
     scales: np.ndarray  # for each number
     linear: np.ndarray
@@ -61,6 +79,28 @@ class Composite(NamedTuple):
     def block(self, targets: Points, sources: Points) -> np.ndarray:
         """K[targets, sources], with columns padded to whole vectors."""
         return Pairs(self, targets, sources, np.empty((2, len(targets), DOUBLE.padded(len(sources))))).entries()
+
+    def snapshot(self, sources: Points, coefs: np.ndarray, time: float, last_category: float | None) -> Snapshot:
+        """With a `last_category`, rows are taken to have that one in their last column, which is left out."""
+        terms = self.terms
+        gaps = np.abs(time - sources.times)[:, None]
+        drift = np.exp(-gaps / terms.offset_time)
+        trend = (1 + gaps / terms.trend_time) * np.exp(-gaps / terms.trend_time)
+        constant = ((1 + terms.offset * drift + terms.trend * trend) * coefs).sum(axis=0)
+        offsets = self.category_offsets[:, None, None] * coefs
+        offsets[:1] += terms.group_offset * drift * coefs
+        columns = len(offsets) - (last_category is not None)
+        is_other = sources.categories[:, columns:] != last_category
+        return Snapshot(
+            Points(sources.numbers, sources.categories[:, :columns], sources.times),
+            self.scales,
+            self.category_scales[:columns],
+            is_other @ self.category_scales[columns:] ** 2,
+            (terms.lasting + terms.fading * np.exp(-gaps / terms.fading_time)) * coefs,
+            self.linear[:, None] * (sources.numbers.T @ coefs),
+            offsets[:columns],
+            constant + np.einsum("sc,cso->o", ~is_other, offsets[columns:]),
+        )
 
     def norms(self, points: Points) -> np.ndarray:
         return points.numbers**2 @ self.scales**2 if points.norms is None else points.norms

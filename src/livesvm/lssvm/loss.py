@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 
 def room_for(rows: int) -> np.ndarray:
-    """For `loss_and_gradient` to work in, on up to so many rows. Fresh memory would cost it as much as the arithmetic."""
+    """For `loss_and_gradient` to work in, on up to so many rows. Fresh memory would double its time."""
     return np.empty(_MATRICES * rows * DOUBLE.padded(rows))
 
 

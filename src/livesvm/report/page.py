@@ -20,7 +20,7 @@ def write_report(result: TableReplay, source: str, path: Path) -> None:
             "verdict": verdict(target, model.level),
             "is_beaten": target.winner != "model",
             "settings": model.settings_[name].describe(bool(target.classes)),
-            "scores": score_rows(target),
+            "scores": score_rows(target.scores),
             "confusion": _confusion(target) if target.classes else None,
             "charts": list(charts(target, fitted[name].estimator, model.level)),
         }

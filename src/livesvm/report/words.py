@@ -9,13 +9,12 @@ BASELINES = {
 }
 
 
-def score_rows(target: TargetReplay) -> list[list[str]]:
+def score_rows(scores: dict[str, dict[str, float]]) -> list[list[str]]:
     """A header, and a row for the model and each baseline."""
 
     def spelled(value: float) -> str:
-        return format(value, ".1%" if target.classes else ",.0f" if 1e3 <= value < 1e12 else ".4g")
+        return format(value, ".1%" if "accuracy" in scores["model"] else ",.0f" if 1e3 <= value < 1e12 else ".4g")
 
-    scores = target.scores
     header = ["", *(measure.replace("_", " ") for measure in scores["model"])]
     return [header, *([name, *map(spelled, each.values())] for name, each in scores.items())]
 

@@ -53,6 +53,11 @@ class Derived:
         order = self._records.fields["order"][: len(self.clean.values)]
         return Landmarks(tuple(clocks), self._group, marks.change_positions(order), marks.rows_retuned(order))
 
+    @property
+    def whole_step(self) -> Step:
+        """As if all the rows were new."""
+        return Step(0, 0, self.review.layout, self.review.rows, self.options, self.landmarks)
+
     def follow(
         self, edit: Edit, number: int, parameters: Parameters | None, must_erase: bool, undo: Undo
     ) -> list[Note]:
@@ -94,7 +99,7 @@ class Derived:
     def judge_afresh(self) -> Step:
         """Everything that needs no estimator, for records that were loaded."""
         self.clean.follow(self._records, self.declared, 0, Undo())
-        step = Step(0, 0, self.review.layout, self.review.rows, self.options, self.landmarks)
+        step = self.whole_step
         for target, forecaster in enumerate(self.forecasters):
             forecaster.judge(self._series(target), self.log(target), step, Undo())
         return step

@@ -15,7 +15,7 @@ from livesvm.forecast.backtest import Backtest
 from livesvm.forecast.forecaster import Forecaster, Tuning, rows_to_tune_on
 from livesvm.forecast.member import Member
 from livesvm.forecast.settings import Settings
-from livesvm.forecast.step import FIT, Step
+from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
 from livesvm.modelfile import from_tree
 from livesvm.persist.container import SavedModel
@@ -154,7 +154,7 @@ def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, A
     forecaster.backtest = Backtest(
         fields["key"], np.column_stack((fields["predicted"][:, target], fields["margin"][:, target]))
     )
-    forecaster.calibrate(derived.log(target), Step(FIT, 0, derived.review.layout, derived.review.rows, derived.options))
+    forecaster.calibrate(derived.log(target), derived.whole_step)
     if not forecaster.has_classes:
         forecaster.inherited_width = _half_width(stream["calibrations"][target], derived.options.level)
 

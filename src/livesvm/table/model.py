@@ -26,7 +26,7 @@ from livesvm.records import selection
 from livesvm.records.history import Change
 from livesvm.records.merging import TableUpdate
 from livesvm.records.selection import Selection
-from livesvm.table import contents, outputs, parameters, retuning, saving, views
+from livesvm.table import contents, fitted, outputs, parameters, retuning, saving, views
 from livesvm.table.parameters import Parameters
 from livesvm.table.state import State, first_rows
 
@@ -334,10 +334,10 @@ class TableModel(BaseEstimator):
             each.name: views.classes_of(state.records, each) for each in state.derived.forecasters if each.has_classes
         }
 
-    def fitted_targets(self) -> dict[str, views.FittedTarget]:
-        """For each target, its estimator and how rows reach it. Do not change them."""
+    def fitted_targets(self) -> dict[str, fitted.FittedTarget | fitted.FittedCommittee]:
+        """For each target, its estimator or committee, and how rows reach it. Do not change them."""
         state = self._current()
-        return {each.name: views.fitted_target(state.records, each) for each in state.derived.forecasters}
+        return {each.name: fitted.fitted_target(state, each) for each in state.derived.forecasters}
 
     def checked_parameters(self) -> Parameters:
         """`get_params`, in plain types."""

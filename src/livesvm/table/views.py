@@ -1,52 +1,19 @@
 """What a model is and holds, in the user's terms."""
 
 from datetime import UTC, timedelta, timezone
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from livesvm.features.scale import CLIP, Scale
+from livesvm.forecast.committee.committee import Committee
 from livesvm.forecast.forecaster import Forecaster
+from livesvm.forecast.scores import predicted_first
 from livesvm.forecast.trust import SUSPECT
 from livesvm.reading.schema import id_parts
 from livesvm.records.records import UNMATCHED, Records
 from livesvm.table.outputs import class_names
 from livesvm.table.state import State
-
-
-class FittedTarget(NamedTuple):
-    """A target's estimator, and how a row becomes its input: the scaled numbers, then the indicators."""
-
-    estimator: Any
-    numbers: list[str]
-    scale: Scale
-    indicators: list[tuple[str, Any]]  # a column and a category
-    dates: list[str]  # whose cycles are among the scaled numbers too
-    lags: int
-    classes: list[Any] | None  # what the estimator's labels stand for
-    shift: float  # the prediction is shift + unit × the estimator's
-    unit: float
-    clip: float = CLIP  # a scaled number is cut off at plus or minus this
-
-
-def fitted_target(records: Records, forecaster: Forecaster) -> FittedTarget:
-    encoding = forecaster.member.encoding
-    names = records.schema.names
-    return FittedTarget(
-        forecaster.member.estimator,
-        [names[at] for at in encoding.layout.numbers],
-        encoding.scale,
-        [
-            (names[at], *class_names(records, at, np.array([category])))
-            for at, category in encoding.indicators.pairs.tolist()
-        ],
-        [names[at] for at in np.unique(encoding.layout.cycles[:, 0])],
-        encoding.lags,
-        class_names(records, forecaster.column, encoding.classes.pairs[:, 1]) if forecaster.has_classes else None,
-        encoding.label_shift,
-        encoding.label_unit,
-    )
 
 
 def classes_of(records: Records, forecaster: Forecaster) -> list[Any]:
@@ -65,20 +32,28 @@ def info(state: State) -> dict[str, Any]:
         "results_waiting": len(records.fields) - records.matched,
         "future_rows": records.names(slice(len(state.derived.clean.values), records.matched)).tolist(),
         "change": state.history.latest.number,
-        "targets": {each.name: _target_info(records, each) for each in state.derived.forecasters},
+        "changed_at": [
+            each if each is None or isinstance(each, int | float) else str(each) for each in state.changed_at
+        ],
+        "targets": {each.name: _target_info(state, at) for at, each in enumerate(state.derived.forecasters)},
     }
 
 
-def _target_info(records: Records, forecaster: Forecaster) -> dict[str, Any]:
+def _target_info(state: State, target: int) -> dict[str, Any]:
+    records, derived = state.records, state.derived
+    forecaster = derived.forecasters[target]
+    member = forecaster.member
     aside = forecaster.trust.aside
     return {
         "task": "classification" if forecaster.has_classes else "regression",
         "settings": forecaster.member.settings.plain(),
+        **({"members": member.describe_candidates()} if isinstance(member, Committee) and member.can_predict else {}),
         "rows_learned": forecaster.member.rows_learned,
         "rows_waiting": int(np.isnan(forecaster.series.labels).sum()),
         "support_vectors": forecaster.member.support_vectors,
         "suspect_labels": records.names(aside[aside[:, 2] == SUSPECT, 0]).tolist(),
         **forecaster.calibration.summary(),
+        "predicted_first": predicted_first(forecaster, derived.log(target), derived.whole_step),
     } | ({"classes": classes_of(records, forecaster)} if forecaster.has_classes else {})
 
 

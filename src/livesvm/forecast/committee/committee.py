@@ -5,7 +5,8 @@ members; then, where there is time, the first member plus its recent mean error;
 that SVM alone, and that SVM plus the first member's fit to what it misses.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
@@ -16,8 +17,9 @@ from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.features.filters import REACH
 from livesvm.features.layout import Series
+from livesvm.features.warp import Warp
 from livesvm.forecast.committee import archive, order
-from livesvm.forecast.committee.design import CommitteeSettings, Inputs
+from livesvm.forecast.committee.design import CommitteeSettings, Design, Inputs
 from livesvm.forecast.committee.spread import Spread
 from livesvm.forecast.committee.tuning import known_before, one_hot, tuning_rows
 from livesvm.forecast.committee.weights import best_weights
@@ -26,6 +28,7 @@ from livesvm.forecast.member import Guess, Member, among
 from livesvm.forecast.settings import most_rows
 from livesvm.forecast.step import Step
 from livesvm.lssvm.blas import one_blas_thread
+from livesvm.lssvm.kernel import Snapshot
 from livesvm.lssvm.machine import LeastSquaresMachine
 
 _JUMP = 512  # rows that leave the window together, since that costs a new factor
@@ -163,7 +166,27 @@ class Committee:
             Series(_NONE, np.vstack((past.values[first:stop], values)), labels, known), rows, rows + first
         )
 
-    def mix(self, gap: int) -> Mix:
+    def snapshots(self, series: Series) -> tuple[list[tuple[Warp, Snapshot]], np.ndarray, float]:
+        """The members' shares in the outputs for the next row, a constant to add, and the archive's weight."""
+        frame, position = self._frame, len(series.values)
+        mix = self._mix(int(self._gaps_for(np.array([position]))[0]))
+        time = float(position if frame.clock is None else frame.clock.read(series.values[-1:])[0] + 1)
+        era = float(np.searchsorted(frame.changes, position, "right")) if frame.changes else None
+        members = [
+            (design.warp, design.kernel.snapshot(machine.points, machine.coefs @ shares, time, era))
+            for design, machine, shares in self._shares(mix)
+        ]
+        return members, mix.constant, mix.archive
+
+    def _shares(self, mix: Mix) -> Iterator[tuple[Design, LeastSquaresMachine, np.ndarray]]:
+        """The members that have weight, each with the matrix that takes its outputs to its share of the committee's."""
+        identity = np.eye(len(mix.constant))
+        for number, (design, machine) in enumerate(zip(self.settings.designs, self.machines, strict=True)):
+            weights = [mix.members[number], *[mix.archive_misses] * (number == 0 and self.archive is not None)]
+            if any(weights):
+                yield design, machine, np.vstack([weight * identity for weight in weights])
+
+    def _mix(self, gap: int) -> Mix:
         blend = self._blend(gap)
         members = blend.weights[: len(self.machines)].copy()
         others = blend.weights[len(self.machines) :].tolist()
@@ -202,6 +225,19 @@ class Committee:
             errors[start : start + _HONEST_STEP] = np.tensordot(weights, candidates[:, start : start + _HONEST_STEP], 1)
         outputs = self._targets(series.labels[rows]) - errors
         return rows[is_new], self._as_guess(outputs[is_new], None).value
+
+    def describe_candidates(self) -> dict[str, dict[str, Any]]:
+        """By name, what each goes by, and its weight now."""
+        designs = self.settings.designs
+        words = {design.recipe.name: design.recipe.words for design in designs}
+        first = designs[0].recipe.name
+        if self.settings.has_time:
+            words["bias"] = f"the member '{first}', corrected by its latest errors"
+        if self.archive is not None:
+            words["archive"] = f"an SVM on {self.archive.rows_learned:,} older rows"
+            words["archive and recent"] = f"that SVM, with the member '{first}' fitted to what it misses"
+        weights = self._blend(self.usual_gap).weights.round(3).tolist()
+        return {name: {"uses": words[name], "weight": weight} for name, weight in zip(words, weights, strict=True)}
 
     def is_unlearned(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each cell in those columns of categories, whether no learned row has its like."""
@@ -298,7 +334,7 @@ class Committee:
         weights[is_allowed] = best_weights(errors[is_allowed], self._half_life)
         return Blend(weights, errors, bias[-1])
 
-    def gaps_for(self, positions: np.ndarray) -> np.ndarray:
+    def _gaps_for(self, positions: np.ndarray) -> np.ndarray:
         """The usual one, or for a row far ahead of the last result a power of two."""
         gaps = positions - 1 - self.last_position
         if not self.settings.has_time:
@@ -310,26 +346,22 @@ class Committee:
     def _guess(self, series: Series, rows: np.ndarray, positions: np.ndarray) -> Guess:
         if not self.settings.has_history:  # each row is then answered as if it came alone
             positions = np.full(len(rows), positions[0])
-        gaps = self.gaps_for(positions)
+        gaps = self._gaps_for(positions)
         workers = Workers(thread_count(None))
         outputs = np.empty((len(rows), len(self.classes) or 1))
         spreads = None if self.has_classes else np.empty(len(rows))
         edges = np.union1d(np.diff(gaps).nonzero()[0] + 1, np.arange(0, len(rows), _ROWS_A_CHUNK)).tolist()
         for part in map(slice, edges, [*edges[1:], len(rows)]):
             inputs = self._frame.inputs(series, rows[part], self.settings.has_history, positions[part])
-            outputs[part] = self._outputs(inputs, self.mix(int(gaps[part.start])), workers)
+            outputs[part] = self._outputs(inputs, self._mix(int(gaps[part.start])), workers)
             if spreads is not None:
                 spreads[part] = self._spread.of(inputs, workers)
         return self._as_guess(outputs, spreads)
 
     def _outputs(self, inputs: Inputs, mix: Mix, workers: Workers) -> np.ndarray:
         outputs = np.tile(mix.constant, (len(inputs.rows), 1))
-        width = outputs.shape[1]
-        for number, (design, machine) in enumerate(zip(self.settings.designs, self.machines, strict=True)):
-            on_misses = mix.archive_misses if number == 0 else 0.0
-            if mix.members[number] or on_misses:
-                found = machine.predict(design.points(inputs, self._frame), workers)
-                outputs += mix.members[number] * found[:, :width] + on_misses * found[:, -width:]
+        for design, machine, shares in self._shares(mix):
+            outputs += machine.predict(design.points(inputs, self._frame), workers) @ shares
         if self.archive is not None and mix.archive:
             outputs += mix.archive * archive.outputs(
                 self.archive, inputs.series, inputs.rows, self._frame, self.classes
