@@ -2,7 +2,7 @@ from importlib.util import find_spec
 
 import pytest
 
-_NEEDS = {"src/*/onnx.py": "onnxruntime", "src/*/gpu*.py": "cupy", "src/*/river": "river", "docs/river.md": "river"}
+_NEEDS = {"src/*/onnx*.py": "onnxruntime", "src/*/gpu*.py": "cupy", "src/*/river": "river", "docs/river.md": "river"}
 collect_ignore_glob = [files for files, package in _NEEDS.items() if not find_spec(package)]
 
 

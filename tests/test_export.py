@@ -17,6 +17,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from livesvm import ClusteredSVR, IncrementalSVC, IncrementalSVR, LivePipeline, TableModel
 from livesvm.cli import main
 from livesvm.export import export
+from livesvm.forecast.committee import tuning
 from livesvm.simulate import strip_mill
 from tests.reference import outputs, tanimoto
 from tests.samples import ESTIMATORS, simulate
@@ -146,6 +147,40 @@ def test_a_table_model_in_onnx(table_model, tmp_path):
     expected = table_model.predict(rows)
     assert_allclose(strength, expected["tensile_strength_predicted"], atol=1e-4 * np.ptp(strength), rtol=0)
     assert quality.tolist() == expected["quality_predicted"].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::livesvm.TableWarning")
+@pytest.mark.parametrize("case", ["table", "series", "timed series", "long history"])
+def test_a_committee_in_onnx(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "TABLE_ROWS", 1024)
+    count = 1600 if case == "long history" else 300
+    table = strip_mill(count + 60).assign(minute=np.arange(count + 60) * 2.5)
+    table["quality"] = np.array(["low", "mid", "high"])[np.digitize(table["tensile_strength"], [440, 520])]
+    table = table.assign(thickness=table["thickness"].mask(table.index % 11 == 0, -200))
+    table = table.assign(grade=table["grade"].mask(table.index % 13 == 0))
+    parameters = {"series": {"ordered": True, "group": "grade"}, "timed series": {"time": "minute"}}.get(case, {})
+    if case != "timed series":
+        table = table.drop(columns="minute")
+    if case == "long history":
+        table = table.sample(frac=1, random_state=0)
+    model = TableModel(["tensile_strength", "quality"], "coil", lags=0, search_seconds=1, **parameters).fit(
+        table[:count]
+    )
+    if case == "series":
+        model.retune(changed_at="C00200")
+    assert (model.fitted_targets()["quality"].archive is not None) == (case == "long history")
+    (path,) = export(model, tmp_path / "model.onnx", "onnx")
+    rows = table[count:].assign(grade=table["grade"].mask(table.index % 9 == 0, "new"))
+    feed = {name: rows[[name]].to_numpy(np.float32) for name in model.features_ if name != "grade"}
+    feed["grade"] = rows[["grade"]].fillna("").to_numpy(object)
+    strength, quality = onnxruntime.InferenceSession(path).run(
+        ["tensile_strength_predicted", "quality_predicted"], feed
+    )
+    expected = model.predict(rows)
+    assert_allclose(strength, expected["tensile_strength_predicted"], atol=1e-4 * np.ptp(strength), rtol=0)
+    assert quality.tolist() == expected["quality_predicted"].tolist()
+    with pytest.raises(ValueError, match=r"committee.*--exportable"):
+        export(model, tmp_path / "model.txt", "libsvm", target="quality")
 
 
 @pytest.mark.parametrize("target", ["tensile_strength", "quality"])

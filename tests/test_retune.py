@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from livesvm import TableWarning, load
+from livesvm.forecast.committee.tuning import Tuner
 from livesvm.forecast.forecaster import Forecaster
-from livesvm.forecast.search import Search
 from livesvm.forecast.step import Landmarks
 from livesvm.persist import tables
 from tests.plant import COILS, DATED, PROBES, TARGET, assert_twins, kinds, quick, results
@@ -112,14 +112,14 @@ def test_a_file_with_no_group_or_marks_opens(model, tmp_path):
 
 def test_retuning_searches_on_every_row_once(model, steps, monkeypatch, tmp_path):
     searched = []
-    choose = Search.choose
-    monkeypatch.setattr(Search, "choose", lambda self: searched.append(len(self._series.known)) or choose(self))
+    choose = Tuner.choose
+    monkeypatch.setattr(Tuner, "choose", lambda self: searched.append(len(self._known)) or choose(self))
     model = reloaded(model.retune(), tmp_path)
     model.update(COILS[200:205])
     assert (searched, steps[-1].landmarks.retuned) == ([200], 200)
     assert [change["kind"] for change in model.history()] == ["fit", "retune", "update"]
     model.undo(2)
-    assert (searched, steps[-1].landmarks.retuned) == ([200, 192], 0)
+    assert (searched, steps[-1].landmarks.retuned) == ([200, 160], 0)
 
 
 def test_a_row_dated_far_ahead_is_not_the_newest(steps):
@@ -134,7 +134,7 @@ def test_settings_are_fixed_and_handed_back(model):
     model.retune(method="window", size=80, C=3)
     assert_twins(model, quick(method="window", size=80, C=3).fit(COILS[:200]))
     assert (model.retune(method=None).method, model.size, model.C) == ("auto", None, 3)
-    assert_twins(model.retune(C=None), quick().fit(COILS[:200]))
+    assert_twins(model.retune(C=None), quick().fit(COILS[:200]).retune())
     assert (model.undo(2).method, model.size, model.C) == ("window", 80, 3)
 
 
@@ -198,7 +198,7 @@ def test_a_retired_column_is_not_needed_until_it_is_brought_back(model, tmp_path
 
 @pytest.mark.parametrize("ignore", [(), SENSOR])
 def test_an_added_column_gives_the_model_that_always_had_it(ignore, tmp_path):
-    model = quick(ignore=ignore).fit(COILS[:200] if ignore else COILS[:200].drop(columns=SENSOR))
+    model = quick(ignore=ignore).fit(COILS[:200] if ignore else COILS[:200].drop(columns=SENSOR)).retune()
     before = model.predict(PROBES)
     model = reloaded(model.retune(use=SENSOR), tmp_path)
     assert model.ignored_ == {SENSOR: "empty"}

@@ -10,7 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from livesvm import TableModel, TableWarning, load
-from livesvm.forecast.search import Search
+from livesvm.forecast.committee.tuning import Tuner
 from livesvm.persist import database
 from livesvm.serve import app
 from livesvm.serve.bodies import Retuning
@@ -108,7 +108,7 @@ def test_the_route_takes_every_parameter_that_may_change():
 @pytest.mark.parametrize(("route", "body"), SLOW_CHANGES[:2])
 def test_predictions_go_on_during_a_search(client, path, pool, loads, monkeypatch, route, body, dry_run):
     before = predicted(client, pool)
-    search = Gate(monkeypatch, Search, "choose")
+    search = Gate(monkeypatch, Tuner, "choose")
     change = pool.submit(client.post, route, json=body | {"dry_run": dry_run})
     with search:
         assert predicted(client, pool) == before
@@ -132,7 +132,7 @@ def test_predictions_keep_off_the_file_while_the_copy_is_saved(client, pool, loa
 
 
 def test_changes_that_queue_leave_threads_for_predictions(client, path, pool, monkeypatch):
-    search = Gate(monkeypatch, Search, "choose")
+    search = Gate(monkeypatch, Tuner, "choose")
     changes = [pool.submit(client.post, "/retune", json={})]
     with search:
         queued = Semaphore(0)
@@ -172,7 +172,7 @@ def test_a_copy_that_cannot_be_saved_changes_nothing(client, path, pool, monkeyp
 
 def test_predictions_go_on_while_the_command_searches(client, path, pool, run, monkeypatch):
     before = predicted(client, pool)
-    search = Gate(monkeypatch, Search, "choose")
+    search = Gate(monkeypatch, Tuner, "choose")
     command = pool.submit(run, "retune --ignore carbon --model", path)
     with search:
         assert predicted(client, pool) == before

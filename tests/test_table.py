@@ -9,7 +9,8 @@ from pandas.testing import assert_frame_equal
 from sklearn.svm import SVR
 
 from benchmarks.clustered import SPLITS
-from livesvm import IncrementalSVC, TableModel, TableWarning, load
+from livesvm import TableModel, TableWarning, load
+from livesvm.forecast.probabilities import Probabilities
 from livesvm.simulate import strip_mill
 from livesvm.table.methods import METHODS
 from livesvm.table.replay import replay_table
@@ -78,7 +79,7 @@ def test_a_correction_undoes_a_slip_and_forgetting_undoes_a_row(lags, error):
 @pytest.mark.parametrize("settings", [{}, {"lags": 2, "kernel": "linear", "C": 0.1}])
 def test_a_gross_label_spoils_nothing(settings):
     clean, model = (quick(**settings).fit(COILS[:599]) for _ in range(2))
-    before = predicted(model)
+    before = predicted(clean.partial_fit(COILS[599:600].drop(columns=TARGET)))
     with pytest.warns(TableWarning, match="C00600"):
         model.partial_fit(COILS[599:600].assign(**{TARGET: COILS[TARGET] * 10}))
     assert_allclose(predicted(model), before, atol=0.05)
@@ -175,15 +176,16 @@ def test_bad_tables_are_named_and_change_nothing(table, message):
     assert model.info() == before[1]
 
 
-def test_a_failure_on_the_second_target_takes_back_the_first(monkeypatch):
+@pytest.mark.parametrize("method", ["auto", "exact"])
+def test_a_failure_on_the_second_target_takes_back_the_first(method, monkeypatch):
     table = GRADED.join(COILS[TARGET])
-    model, untouched = (quick([TARGET, "quality"]).fit(table[:500]) for _ in range(2))
+    model, untouched = (quick([TARGET, "quality"], method=method).fit(table[:500]) for _ in range(2))
 
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(IncrementalSVC, "revise", interrupt)
+        patch.setattr(Probabilities, "__init__", interrupt)
         model.partial_fit(table[490:600].assign(grade="new"))
     assert_frame_equal(*(each.partial_fit(table[500:550]).predict(table) for each in (model, untouched)))
 
@@ -279,7 +281,7 @@ def test_a_rare_grade_far_above_the_rest_is_learned():
 
 def test_a_missing_value_code_that_first_comes_in_small_updates_is_not_learned():
     model = quick(ordered=True).fit(COILS[:300])
-    before = predicted(model)
+    before = predicted(quick(ordered=True).fit(COILS[:300]).partial_fit(COILS[300:340].drop(columns=TARGET)))
     with pytest.warns(TableWarning) as notes:  # noqa: PT031
         for row in range(300, 340):
             model.partial_fit(COILS[row : row + 1].assign(**{TARGET: -200}))

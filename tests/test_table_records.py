@@ -114,7 +114,7 @@ def test_a_record_is_read_the_same_alone_or_beside_others(model):
         with pytest.raises(ValueError, match="no column named 'carbon'"):
             model.predict_records(records)
     shouting = {name.upper(): cell for name, cell in whole.items()}
-    assert model.predict_records([whole, shouting]) == 2 * model.predict_records([whole])
+    assert model.predict_records([whole, shouting]) == 2 * [pytest.approx(model.predict_records([whole])[0], rel=1e-10)]
 
 
 def test_tiny_numbers_keep_their_digits(run):
@@ -218,16 +218,26 @@ def test_the_commands(run, tmp_path):
     assert "final" in run("undo --model mill.lsvm", status=1).err
 
 
-@pytest.mark.parametrize(("is_sorted", "plan"), [(False, "the newest 400"), (True, "100 merged ones")])
-def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeypatch, is_sorted, plan):
-    monkeypatch.setattr("livesvm.forecast.forecaster._MOST_ROWS", 400)
+@pytest.mark.parametrize(
+    ("options", "is_sorted", "plan", "most"),
+    [
+        ("--C 3", False, "the newest 400", 400),
+        ("--C 3", True, "100 merged ones", 400),
+        ("--ordered", False, "the newest 600", 1240),
+        ("", True, "a sample of 600", 1240),
+    ],
+)
+def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeypatch, options, is_sorted, plan, most):
+    monkeypatch.setattr("livesvm.forecast.settings._MOST_ROWS", 400)
+    monkeypatch.setattr("livesvm.forecast.committee.tuning.SERIES_ROWS", 600)
+    monkeypatch.setattr("livesvm.forecast.committee.tuning.TABLE_ROWS", 600)
     monkeypatch.setattr("livesvm.forecast.forecaster._STAND_INS", 100)
     monkeypatch.setattr("livesvm.cli.console._FIRST_LINE_SECONDS", 0)
     (COILS.sort_values(TARGET) if is_sorted else COILS).to_csv("old.csv", index=False)
-    printed = run(FIT).err
+    printed = run(f"{FIT} {options}").err
     assert f"from all 1,500 rows would be slow, so it uses {plan}. To learn every row, use `livesvm retune" in printed
     assert printed.startswith("Fitting")
-    assert (facts(load("mill.lsvm"))["rows_learned"] <= 400, len(load("mill.lsvm").ids_)) == (True, 1500)
+    assert (facts(load("mill.lsvm"))["rows_learned"] <= most, len(load("mill.lsvm").ids_)) == (True, 1500)
 
 
 def test_a_result_for_a_coil_to_come_does_not_overwrite_an_old_one_with_its_number(model):

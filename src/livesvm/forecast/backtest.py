@@ -61,12 +61,6 @@ class Backtest(NamedTuple):
             rows, outputs = rows[scored], outputs[scored]
         return rows, outputs
 
-    def voided(self, step: Step) -> "Backtest":
-        """With the log not to be trusted from `step.void_since` to now, and nothing in its place."""
-        assert step.void_since is not None
-        first = min(step.void_since, self.tainted[0]) if self.tainted[1] else step.void_since
-        return Backtest(tainted=(first, step.number + 1))
-
     def within(self, series: Series) -> "Backtest":
         """Without the rows that have left it."""
         is_held = np.isin(self.keys, series.keys)
@@ -83,8 +77,8 @@ class Backtest(NamedTuple):
         void = timetable._replace(rows=rows[is_void], predicted_at=timetable.predicted_at[is_void])
         outputs[is_void] = _replay(member, series, void, _gaps(series, log, step.options, void), step, undo)
         order = series.keys[rows].argsort()
-        tainted = self.voided(step._replace(void_since=since)).tainted
-        return Backtest(series.keys[rows][order], outputs[order], tainted, timetable.bulk)
+        first = min(since, self.tainted[0]) if self.tainted[1] else since
+        return Backtest(series.keys[rows][order], outputs[order], (first, step.number + 1), timetable.bulk)
 
 
 class Timetable(NamedTuple):

@@ -112,16 +112,14 @@ class Forecaster:
             self.has_merged_history = False
             step = step._replace(start=0)
         member = self.member
-        # A committee changes little when it is tuned again, so what it issued before still tells its errors.
-        is_other_model = is_retuned and (step.has_new_options or isinstance(member, Member))
-        if is_other_model or is_bulk(known - self._known_before, known):
+        if is_retuned or is_bulk(known - self._known_before, known):
             step = step._replace(void_since=FIT)
         is_void = step.void_since is not None
         if isinstance(member, Member) and is_void and not member.is_frozen:
             self.backtest = self.backtest.redone(member, series, log, step, undo)
         elif is_void or step.start <= max(series.known[-1:].max(initial=0), member.last_position):
             if is_void:
-                self.backtest = self.backtest.within(series) if member.is_frozen else self.backtest.voided(step)
+                self.backtest = self.backtest.within(series) if member.is_frozen else Backtest()
             self._follow(step, undo)
         elif self.inherited_width is None:
             return  # only rows that wait have changed

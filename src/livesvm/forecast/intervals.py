@@ -10,6 +10,7 @@ _STEP = 0.015  # of the level, for each miss or hit
 _SOFTNESS = 0.2  # of the half-width: an error this near the edge is partly a miss, so that widths move smoothly
 _STRETCH = 10.0  # beyond the largest error, for each unit by which the level aimed at is over 1
 _SUMMARY_ROWS = 200
+_FLATTERY = 1.06
 _MOST_GROUPINGS = 4  # columns of categories
 _GROUP_PRIOR = 8.0  # rows' worth of belief that a group's errors are like the others'
 _BANDS, _BAND_PRIOR = 4, 15.0  # of the predicted value
@@ -25,6 +26,12 @@ class Rows(NamedTuple):
     categories: np.ndarray  # a column for each grouping
 
 
+class Outcomes(NamedTuple):
+    errors: np.ndarray  # their sizes, oldest first
+    known: np.ndarray | None  # in a series: for each, how many of the others were known when it was predicted
+    is_untuned: np.ndarray  # the row played no part in the model's settings, which would flatter it
+
+
 class Intervals:
     """Adaptive conformal inference (Gibbs and Candès, 2021), run afresh over the errors, oldest first.
 
@@ -32,18 +39,15 @@ class Intervals:
     about as high, and of the rows just before. It is immutable.
     """
 
-    def __init__(self, errors: np.ndarray, rows: Rows, known: np.ndarray, level: float) -> None:
-        """`known` says, for each row, how many of the others had their results when it was predicted.
-
-        It is empty if the rows are in no order.
-        """
+    def __init__(self, outcomes: Outcomes, rows: Rows, level: float) -> None:
+        errors, known, is_untuned = outcomes
         self.errors = errors
         self._groups: list[tuple[np.ndarray, np.ndarray]] = []
         self._bands = np.zeros(1), np.ones(1)
         self._width = np.inf if len(errors) == 0 else 0.0
         if not errors.any():
             return
-        scores = errors / rows.spreads
+        scores = errors / rows.spreads * np.where(is_untuned, 1.0, _FLATTERY)
         for cells in rows.categories.T[:_MOST_GROUPINGS]:
             categories, group_of = np.unique(np.nan_to_num(cells, nan=-2.0), return_inverse=True)
             factors = _factors(scores, group_of, len(categories), _GROUP_PRIOR)
@@ -55,8 +59,8 @@ class Intervals:
         centres = np.bincount(band_of, rows.predicted[order]) / np.bincount(band_of)
         self._bands = centres, _factors(scores[order], band_of, bands, _BAND_PRIOR)
         scores = scores / np.interp(rows.predicted, *self._bands)
-        recent = _recent_factors(_capped(scores)) if len(known) else np.ones(1)
-        scores = scores / recent[known if len(known) else 0]
+        recent = _recent_factors(_capped(scores)) if known is not None else np.ones(1)
+        scores = scores / recent[0 if known is None else known]
         self._width = float(recent[-1] * _adapted_width(scores, np.sort(scores), level))
 
     def half_widths(self, rows: Rows) -> np.ndarray:

@@ -18,7 +18,7 @@ from livesvm._undo import Undo
 from livesvm.features.filters import REACH
 from livesvm.features.layout import Series
 from livesvm.features.warp import Warp
-from livesvm.forecast.committee import archive, order
+from livesvm.forecast.committee import archive, order, timeline
 from livesvm.forecast.committee.design import CommitteeSettings, Design, Inputs
 from livesvm.forecast.committee.spread import Spread
 from livesvm.forecast.committee.tuning import known_before, one_hot, tuning_rows
@@ -26,7 +26,7 @@ from livesvm.forecast.committee.weights import best_weights
 from livesvm.forecast.committee.window import first_change, window_start
 from livesvm.forecast.member import Guess, Member, among
 from livesvm.forecast.settings import most_rows
-from livesvm.forecast.step import Step
+from livesvm.forecast.step import Log, Step
 from livesvm.lssvm.blas import one_blas_thread
 from livesvm.lssvm.kernel import Snapshot
 from livesvm.lssvm.machine import LeastSquaresMachine
@@ -61,6 +61,13 @@ class Mix(NamedTuple):
     constant: np.ndarray
 
 
+class Replay(NamedTuple):
+    rows: np.ndarray
+    guess: Guess
+    known: np.ndarray  # for each, how many of these rows had their results
+    is_untuned: np.ndarray  # it played no part in the settings
+
+
 class Committee:
     is_frozen = False
 
@@ -76,7 +83,7 @@ class Committee:
         self._frame = settings.frame
         longest_gap = min(max(self.usual_gap + 1, _LONGEST_GAP), settings.size) if settings.has_time else 0
         self.machines = [LeastSquaresMachine(design.kernel, longest_gap) for design in settings.designs]
-        self._spread = Spread(settings.designs[0], settings.frame, min(self.usual_gap, longest_gap))
+        self._spread = Spread(settings.designs[0], settings.frame, longest_gap)
         self._order = _NONE  # the scrambled rows
         self._archived = _NONE
         self._unarchived = 0
@@ -84,6 +91,7 @@ class Committee:
         self._first_of_class = _NONE  # positions
         self._scored = slice(0, 0)  # of the window
         self._blends: dict[int, Blend] = {}
+        self._tuning_places: np.ndarray | None = None  # among the known rows
 
     @property
     def has_classes(self) -> bool:
@@ -196,35 +204,41 @@ class Committee:
         return Mix(members, alone + with_misses, with_misses, on_bias * blend.bias)
 
     @one_blas_thread()
-    def replayed(self, series: Series) -> tuple[np.ndarray, Guess]:
-        """The scored rows, each as it would be predicted from those before it, under the present weights."""
-        rows = self.rows[self._scored]
-        blend = self._blend(self.usual_gap)
-        errors = np.tensordot(blend.weights, blend.errors, 1)
+    def replayed(self, series: Series, log: Log) -> Replay:
+        """The latest rows, each predicted under the present weights from the results that there were when it came."""
+        first, stop = self._scored.start, self._scored.stop
+        first = max(first, len(self.rows) - self._spread.replayable) if not self.has_classes else first
+        rows = self.rows[first:stop]
+        usual = self._blend(self.usual_gap)
+        known = self._usual_known(self.usual_gap)[first:]
+        ahead = np.zeros_like(known)
+        errors = np.tensordot(usual.weights, usual.errors[:, first - self._scored.start :], 1)
+        if self.settings.has_time and len(rows):
+            usual_known = known
+            known, ahead = timeline.known_when_added(self.rows, known, log, self._frame.delay)
+            if not np.array_equal(known, usual_known):
+                errors = self._errors_as_issued(known)
         spreads = None
         if not self.has_classes:
-            spreads = self._spread.replayed(self.usual_gap)[: self._scored.stop - len(self.rows) or None]
-            count = min(len(spreads), len(rows))
-            rows, errors, spreads = (
-                rows[len(rows) - count :],
-                errors[len(rows) - count :],
-                spreads[len(spreads) - count :],
-            )
-        return rows, self._as_guess(self._targets(series.labels[rows]) - errors, spreads)
+            # Without history or a clock, a batch's rows are all taken to be the next.
+            is_positioned = self.settings.has_history or self._frame.clock is not None
+            gaps = np.arange(first, len(self.rows)) - known - (0 if is_positioned else ahead)
+            spreads = self._spread.replayed(np.maximum(gaps, 0))[: len(rows)]
+        guess = self._as_guess(self._targets(series.labels[rows]) - errors, spreads)
+        return Replay(rows, guess, np.maximum(known[: len(rows)] - first, 0), self._is_untuned(series, rows))
 
     @one_blas_thread()
     def predicted_first(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
         """Those scored rows that played no part in the settings, predicted under weights from earlier rows too."""
-        settings, rows = self.settings, self.rows[self._scored]
-        tuned = tuning_rows(series.known[: settings.tuned_rows], settings.has_time, settings.is_sorted)
-        is_new = rows > tuned.max(initial=-1) if settings.has_time else ~np.isin(rows, tuned)
+        rows = self.rows[self._scored]
         candidates = self._blend(self.usual_gap).errors
         errors = np.empty(candidates.shape[1:])
         for start in range(0, len(rows), _HONEST_STEP):
             weights = best_weights(candidates[:, : max(start - self.usual_gap, 0)], self._half_life)
             errors[start : start + _HONEST_STEP] = np.tensordot(weights, candidates[:, start : start + _HONEST_STEP], 1)
         outputs = self._targets(series.labels[rows]) - errors
-        return rows[is_new], self._as_guess(outputs[is_new], None).value
+        is_untuned = self._is_untuned(series, rows)
+        return rows[is_untuned], self._as_guess(outputs[is_untuned], None).value
 
     def describe_candidates(self) -> dict[str, dict[str, Any]]:
         """By name, what each goes by, and its weight now."""
@@ -314,8 +328,20 @@ class Committee:
         return self._blends[gap]
 
     def _new_blend(self, gap: int) -> Blend:
-        first, stop = self._scored.start, self._scored.stop
-        known = (known_before(self.rows, gap) if gap else np.arange(len(self.rows)))[first:]
+        errors, bias = self._candidates_errors(self._usual_known(gap)[self._scored.start :])
+        is_allowed = np.ones(len(errors), bool)
+        if gap > self.usual_gap:  # the results that it quotes would be staler than those it learned with
+            is_allowed[: len(self.machines)] = [not design.recipe.quotes_results for design in self.settings.designs]
+        weights = np.zeros(len(errors))
+        weights[is_allowed] = best_weights(errors[is_allowed], self._half_life)
+        return Blend(weights, errors, bias)
+
+    def _usual_known(self, gap: int) -> np.ndarray:
+        return known_before(self.rows, gap) if gap else np.arange(len(self.rows))
+
+    def _candidates_errors(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the window's last rows, each predicted from the first `known`. Also the first member's latest bias."""
+        first, stop = len(self.rows) - len(known), self._scored.stop
         members = [machine.errors(known)[0][: stop - first] for machine in self.machines]
         outputs = len(self.classes) or 1
         plain, on_misses = members[0][:, :outputs], members[0][:, outputs:]
@@ -326,19 +352,33 @@ class Committee:
             candidates.append(plain - bias[np.maximum(known - first, 0)])
         if self.archive is not None:
             candidates += [self._archive_misses.items[first:stop], on_misses]
-        errors = np.array(candidates)
-        is_allowed = np.ones(len(errors), bool)
-        if gap > self.usual_gap:  # the results that it quotes would be staler than those it learned with
-            is_allowed[: len(members)] = [not design.recipe.quotes_results for design in self.settings.designs]
-        weights = np.zeros(len(errors))
-        weights[is_allowed] = best_weights(errors[is_allowed], self._half_life)
-        return Blend(weights, errors, bias[-1])
+        return np.array(candidates), bias[-1]
+
+    def _errors_as_issued(self, known: np.ndarray) -> np.ndarray:
+        """Rows that came further ahead of the results than usual all get the weights of the middle one."""
+        candidates = self._candidates_errors(known)[0]
+        gaps = self._rounded(np.arange(len(self.rows) - len(known), len(self.rows)) - known)
+        errors = np.tensordot(self._blend(self.usual_gap).weights, candidates, 1)
+        if (is_far := gaps > self.usual_gap).any():
+            middle = int(np.sort(gaps[is_far])[is_far.sum() // 2])
+            errors[is_far] = np.tensordot(self._blend(middle).weights, candidates[:, is_far], 1)
+        return errors
+
+    def _is_untuned(self, series: Series, rows: np.ndarray) -> np.ndarray:
+        settings = self.settings
+        tuned = series.known[: settings.tuned_rows]
+        if settings.has_time:
+            return rows > tuned[-1:].max(initial=-1)
+        if self._tuning_places is None:
+            self._tuning_places = np.zeros(len(tuned) + 1, bool)
+            self._tuning_places[tuning_rows(np.arange(len(tuned)), False, settings.is_sorted)] = True
+        return ~self._tuning_places[tuned.searchsorted(rows)]
 
     def _gaps_for(self, positions: np.ndarray) -> np.ndarray:
-        """The usual one, or for a row far ahead of the last result a power of two."""
-        gaps = positions - 1 - self.last_position
-        if not self.settings.has_time:
-            return np.zeros_like(gaps)
+        return self._rounded(positions - 1 - self.last_position) if self.settings.has_time else np.zeros_like(positions)
+
+    def _rounded(self, gaps: np.ndarray) -> np.ndarray:
+        """The usual gap, or for a longer one a power of two."""
         longer = np.minimum(np.exp2(np.ceil(np.log2(np.maximum(gaps, 1)))), _LONGEST_GAP).astype(np.int64)
         return np.where(gaps < self._frame.delay + self._batch, self.usual_gap, np.maximum(longer, self.usual_gap + 1))
 

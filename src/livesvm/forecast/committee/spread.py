@@ -6,7 +6,6 @@ from livesvm._threads import Workers
 from livesvm._undo import Undo
 from livesvm.features.layout import Series
 from livesvm.forecast.committee.design import Design, Frame, Inputs
-from livesvm.forecast.committee.tuning import known_before
 from livesvm.forecast.committee.window import first_change, window_start
 from livesvm.lssvm.machine import LeastSquaresMachine
 
@@ -47,11 +46,15 @@ class Spread:
         variances = self._machine.variances(self._design.points(inputs, self._frame), workers)
         return self._widened(variances, self._widening(inputs))
 
-    def replayed(self, gap: int) -> np.ndarray:
-        """For the last rows, each from the rows that are over `gap` before it."""
-        rows = self._rows
-        first = max(int(np.ceil(_WARM_UP * len(rows))), len(rows) - _REPLAYED)
-        known = (known_before(rows, gap) if gap else np.arange(len(rows)))[first:]
+    @property
+    def replayable(self) -> int:
+        """How many of the last rows `replayed` can take."""
+        return min(int((1 - _WARM_UP) * len(self._rows)), _REPLAYED)
+
+    def replayed(self, gaps: np.ndarray) -> np.ndarray:
+        """For the last rows, each without so many of the rows just before it."""
+        first = len(self._rows) - len(gaps)
+        known = np.maximum(np.arange(first, len(self._rows)) - gaps, 0)
         return self._widened(self._machine.errors(known)[1], self._widenings[first:])
 
     def _widening(self, inputs: Inputs) -> np.ndarray:

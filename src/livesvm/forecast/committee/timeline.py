@@ -1,0 +1,26 @@
+"""What was known when each row came."""
+
+import numpy as np
+
+from livesvm.forecast.backtest import is_bulk
+from livesvm.forecast.committee.tuning import known_before
+from livesvm.forecast.step import FIT, Log
+
+_BULK_AMONG = 900  # rows. However long the history, over a third of so many at once are a backlog
+
+
+def known_when_added(rows: np.ndarray, usual: np.ndarray, log: Log, delay: int) -> tuple[np.ndarray, np.ndarray]:
+    """For the last of `rows`: how many had their results then, and how many came before each in the same change.
+
+    Rows that came in bulk were not predicted as they came, so they keep their `usual` count.
+    """
+    first = len(rows) - len(usual)
+    added_in = log.added_in[rows[first:]]
+    places = np.arange(len(added_in))
+    starts = np.maximum.accumulate(np.where(np.diff(added_in, prepend=0) != 0, places, 0))
+    sizes = np.bincount(starts)[starts]
+    is_predicted = (added_in > FIT) & ~is_bulk(sizes, np.minimum(first + starts + sizes, _BULK_AMONG))
+    # The factor can leave out only the latest rows, so one very late result is taken to have been there.
+    earliest_from = np.minimum.accumulate(log.result_in[rows][::-1])[::-1]
+    known = np.minimum(earliest_from.searchsorted(added_in), known_before(rows, delay)[first:])
+    return np.where(is_predicted, known, usual), is_predicted * (places - starts)
