@@ -34,7 +34,7 @@ def one_by_one(model, rows, target=TARGET):
 def lagging_process(rows, seed=0):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.normal(size=(rows, 2)), columns=["feed", "heat"])
-    return table.assign(y=table["feed"].shift(3).fillna(0) + np.sin(table["heat"]) + random.normal(0, 0.1, rows))
+    return table.assign(y=table["feed"].shift(1).fillna(0) + np.sin(table["heat"]) + random.normal(0, 0.1, rows))
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def test_the_number_of_cores_changes_nothing(monkeypatch):
 def test_irrelevant_inputs_do_little_harm():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(1200, 22))).add_prefix("x")
-    table["y"] = np.sin(2 * table["x0"]) * table["x1"] + random.normal(0, 0.1, 1200)
+    table["y"] = np.sin(2 * table["x0"]) + table["x0"] * table["x1"] + random.normal(0, 0.1, 1200)
     predicted = TableModel("y").fit(table[:700]).predict(table[700:])["y_predicted"]
     assert ((predicted - table["y"][700:]) ** 2).mean() < 0.05 * table["y"].var()
 

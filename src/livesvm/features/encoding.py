@@ -53,13 +53,18 @@ def _look_up(wanted: np.ndarray, keys: np.ndarray, values: np.ndarray, out: np.n
 NO_CATEGORIES = Numbering(np.empty((0, 2), np.int64))
 
 
+def firsts(values: np.ndarray) -> np.ndarray:
+    """The places at which a value first appears, in order."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
 def first_appearances(cells: np.ndarray, columns: np.ndarray, numbered: Numbering) -> np.ndarray:
     """Rows of (row, column, category) for the categories in `cells` that have no number yet, in order of row."""
     is_new = (numbered.of(cells, columns) < 0) & ~np.isnan(cells)
     if not is_new.any():
         return np.empty((0, 3), np.int64)
     rows, places = is_new.nonzero()
-    first = np.sort(np.unique(cells[is_new] + columns[places] * _COLUMN_STRIDE, return_index=True)[1])
+    first = firsts(cells[is_new] + columns[places] * _COLUMN_STRIDE)
     return np.column_stack((rows[first], columns[places[first]], cells[is_new][first])).astype(np.int64)
 
 
@@ -92,7 +97,7 @@ class Encoding:
     ) -> "Encoding":
         """It has no categories or classes yet."""
         labels = series.labels[rows]
-        quoted = labels[np.sort(np.unique(labels, return_index=True)[1])] if has_classes else None
+        quoted = labels[firsts(labels)] if has_classes else None
         features, anchors = lagged(series, rows, lags, delay, layout, quoted)
         encoding = cls(layout, lags, Scale.of(features), quoted_classes=quoted)
         return encoding if has_classes else encoding.with_label_scale(Scale.of((labels - anchors)[:, None]))

@@ -5,7 +5,7 @@ import numpy as np
 from livesvm.features.layout import Series
 from livesvm.forecast.backtest import Backtest
 from livesvm.forecast.committee.committee import Committee
-from livesvm.forecast.committee.tuning import known_before
+from livesvm.forecast.committee.timeline import known_before
 from livesvm.forecast.intervals import Intervals, Outcomes, Rows
 from livesvm.forecast.member import Guess, Member
 from livesvm.forecast.probabilities import Probabilities

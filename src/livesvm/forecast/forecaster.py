@@ -77,7 +77,7 @@ class Forecaster:
         member = self.member
         if isinstance(member, Committee):
             which = "the newest" if member.settings.has_time else "a sample of"
-            return f"{which} {member.most_rows:,}" if len(self.series.known) > member.most_rows else None
+            return f"{which} {most:,}" if len(self.series.known) > (most := member.settings.most_rows) else None
         if self.tuning is None or member.settings == self.tuning.settings:
             return None
         size = member.settings.size
@@ -141,14 +141,14 @@ class Forecaster:
     def _new_member(self, settings: Settings | CommitteeSettings, step: Step) -> Member | Committee:
         classes = self.column if self.has_classes else None
         if isinstance(settings, CommitteeSettings):
-            return Committee(settings, classes, step.options.batch, None if step.has_new_options else self.svm)
+            return Committee(settings, classes, None if step.has_new_options else self.svm)
         return Member(settings, classes, step.options.delay)
 
     @property
     def svm(self) -> Member | None:
         """The one SVM, or a committee's archive. It is all of the member that is worth saving."""
         member = getattr(self, "member", None)
-        return member.archive if isinstance(member, Committee) else member
+        return member.archive.svm if isinstance(member, Committee) else member
 
     def half_widths(self, guess: Guess, values: np.ndarray) -> np.ndarray:
         assert isinstance(self.calibration, Intervals)

@@ -6,16 +6,21 @@ import numpy as np
 
 from livesvm._jit import jit_brief
 
-_STEP = 0.015  # of the level, for each miss or hit
+_STEP = 0.004  # of the level, for each miss or hit
 _SOFTNESS = 0.2  # of the half-width: an error this near the edge is partly a miss, so that widths move smoothly
 _STRETCH = 10.0  # beyond the largest error, for each unit by which the level aimed at is over 1
-_SUMMARY_ROWS = 200
-_FLATTERY = 1.06
-_MOST_GROUPINGS = 4  # columns of categories
-_GROUP_PRIOR = 8.0  # rows' worth of belief that a group's errors are like the others'
-_BANDS, _BAND_PRIOR = 4, 15.0  # of the predicted value
-_RECENT_GAIN, _RECENT_SHARE = 0.1, 0.4
+_CAUTION = 0.24  # the share of misses given up where errors come in long spells, and so show less of their range
+_FLATTERY = 1.1  # how much larger an error would be if its row had played no part in the settings
 _LARGEST_SCORE = 8.0  # times the upper quartile; one wild error counts for no more in a factor
+_SUMMARY_ROWS = 200
+
+_BANDS = 4  # of the predicted value
+_MOST_GROUPINGS = 4  # columns of categories
+_CHANCE = 2.0  # groups must differ by this many times the variance that chance explains on average
+_RUN_SHARE = 0.5  # of the correlation between neighbours, that rows of one run are taken to share
+_LEAST_PRIOR = 3.0  # rows' worth of belief that a group's errors are like the others'
+_FEWEST_REPEATS = 10  # rows beyond one a group, to tell chance by
+_RECENT_GAIN, _MOST_RECENT_SHARE = 0.15, 0.7
 
 
 class Rows(NamedTuple):
@@ -35,8 +40,8 @@ class Outcomes(NamedTuple):
 class Intervals:
     """Adaptive conformal inference (Gibbs and Candès, 2021), run afresh over the errors, oldest first.
 
-    An error is measured against its row's spread, and then against the errors of its groups, of rows predicted
-    about as high, and of the rows just before. It is immutable.
+    An error is measured against its row's spread, and then against the errors of rows predicted about as high, of its
+    groups, and of the rows just before. It is immutable.
     """
 
     def __init__(self, outcomes: Outcomes, rows: Rows, level: float) -> None:
@@ -48,19 +53,20 @@ class Intervals:
         if not errors.any():
             return
         scores = errors / rows.spreads * np.where(is_untuned, 1.0, _FLATTERY)
-        for cells in rows.categories.T[:_MOST_GROUPINGS]:
-            categories, group_of = np.unique(np.nan_to_num(cells, nan=-2.0), return_inverse=True)
-            factors = _factors(scores, group_of, len(categories), _GROUP_PRIOR)
-            self._groups.append((np.append(categories, np.inf), np.append(factors, 1.0)))
-            scores = scores / factors[group_of]
         order = rows.predicted.argsort(kind="stable")
         bands = min(_BANDS, len(order))
-        band_of = np.arange(len(order)) * bands // len(order)
-        centres = np.bincount(band_of, rows.predicted[order]) / np.bincount(band_of)
-        self._bands = centres, _factors(scores[order], band_of, bands, _BAND_PRIOR)
+        band_of = order.argsort() * bands // len(order)
+        centres = np.bincount(band_of, rows.predicted) / np.bincount(band_of)
+        self._bands = centres, _factors(scores, band_of, bands)
         scores = scores / np.interp(rows.predicted, *self._bands)
-        recent = _recent_factors(_capped(scores)) if known is not None else np.ones(1)
+        for cells in rows.categories.T[:_MOST_GROUPINGS]:
+            categories, group_of = np.unique(np.nan_to_num(cells, nan=-2.0), return_inverse=True)
+            factors = _factors(scores, group_of, len(categories))
+            self._groups.append((np.append(categories, np.inf), np.append(factors, 1.0)))
+            scores = scores / factors[group_of]
+        recent = _recent_factors(scores, known) if known is not None else np.ones(1)
         scores = scores / recent[0 if known is None else known]
+        level += _CAUTION * (1 - level) * _persistence(scores) if known is not None else 0.0
         self._width = float(recent[-1] * _adapted_width(scores, np.sort(scores), level))
 
     def half_widths(self, rows: Rows) -> np.ndarray:
@@ -80,22 +86,50 @@ def _capped(scores: np.ndarray) -> np.ndarray:
     return np.minimum(scores, _LARGEST_SCORE * quartile) if quartile > 0 else scores
 
 
-def _factors(scores: np.ndarray, group_of: np.ndarray, groups: int, prior: float) -> np.ndarray:
-    """Each group's mean score over that of all, drawn toward 1."""
+def _factors(scores: np.ndarray, group_of: np.ndarray, groups: int) -> np.ndarray:
+    """Each group's mean score over that of all, drawn toward 1 as far as chance explains the differences."""
+    if len(scores) - groups < _FEWEST_REPEATS:
+        return np.ones(groups)
     scores = _capped(scores)
-    return (np.bincount(group_of, scores, groups) / scores.mean() + prior) / (
-        np.bincount(group_of, None, groups) + prior
-    )
+    scores = scores / scores.mean()
+    sizes = np.bincount(group_of, None, groups)
+    means = np.bincount(group_of, scores, groups) / sizes
+    within = np.sum((scores - means[group_of]) ** 2) / (len(scores) - groups)
+    # A run of rows of one group tells less than as many apart, if errors come in spells.
+    run = len(scores) / (1 + np.count_nonzero(np.diff(group_of)))
+    chance = _CHANCE * within * (1 + (run - 1) * _RUN_SHARE * _persistence(scores))
+    real = max(sizes @ (means - 1) ** 2 - (groups - 1) * chance, 0.0) / len(scores)
+    belief = np.minimum(real * sizes / (real * sizes + chance), sizes / (sizes + _LEAST_PRIOR)) if real else 0.0
+    return 1 + belief * (means - 1)
+
+
+def _persistence(scores: np.ndarray) -> float:
+    """The correlation of each score with the next, from 0 to 1."""
+    centred = _capped(scores)
+    centred = centred - centred.mean()
+    return max(float(centred[1:] @ centred[:-1] / (centred @ centred or 1.0)), 0.0)
+
+
+def _recent_factors(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """After none of the scores, after one, and so on: their running mean, as far as that has foretold the next."""
+    excess = _capped(scores)
+    excess = excess / excess.mean() - 1
+    running = _running_means(excess, _RECENT_GAIN)
+    seen = running[known]
+    energy = seen @ seen
+    if not energy:
+        return np.ones(len(running))
+    # Less one standard error, so that a steady process gets steady widths.
+    slope = (seen @ excess - np.sqrt(energy * np.mean(excess**2))) / energy
+    return 1 + min(max(slope, 0.0), _MOST_RECENT_SHARE) * running
 
 
 @jit_brief
-def _recent_factors(scores: np.ndarray) -> np.ndarray:
-    """After none of the scores, after one, and so on."""
-    usual = scores.mean()
-    factors = np.ones(len(scores) + 1)
-    for at in range(len(scores)):
-        factors[at + 1] = factors[at] + _RECENT_GAIN * (scores[at] / usual - factors[at])
-    return 1 - _RECENT_SHARE + _RECENT_SHARE * factors
+def _running_means(values: np.ndarray, gain: float) -> np.ndarray:
+    means = np.zeros(len(values) + 1)
+    for at in range(len(values)):
+        means[at + 1] = means[at] + gain * (values[at] - means[at])
+    return means
 
 
 @jit_brief

@@ -100,6 +100,7 @@ _COMMITTEE = {
     "label_unit": float,
     "has_classes": bool,
     "delay": int,
+    "batch": int,
     "group": int | None,
     "clock": OneOf(None, {"column": int, "origin": float, "step": float}),
     "changes": [int],

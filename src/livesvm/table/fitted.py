@@ -114,7 +114,7 @@ def _of_committee(state: State, committee: Committee, forecaster: Forecaster) ->
         settings.lags,
         members,
         constant,
-        _of_member(state, committee.archive, forecaster) if committee.archive and on_archive else None,
+        _of_member(state, svm, forecaster) if (svm := committee.archive.svm) and on_archive else None,
         on_archive,
         class_names(records, forecaster.column, committee.classes) if forecaster.has_classes else None,
         frame.label_shift,

@@ -42,7 +42,8 @@ class TableModel(BaseEstimator):
     """Predicts the `target` columns from the others, and keeps learning. docs/reference.md explains each parameter.
 
     It keeps the rows as they were given, and is at all times the model that a fit on those rows would make.
-    Settings left as None are chosen by replaying them. A changed parameter takes effect at the next call.
+    With no settings it is a committee of kernel machines on learned kernels. Fixed settings give one SVM, whose other
+    settings are chosen by replaying the rows. A changed parameter takes effect at the next call.
 
     >>> from livesvm.simulate import strip_mill
     >>> coils = strip_mill(300)

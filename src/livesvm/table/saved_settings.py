@@ -27,6 +27,7 @@ def settings_tree(settings: Settings | CommitteeSettings) -> dict[str, Any]:
         "label_unit": frame.label_unit,
         "has_classes": frame.has_classes,
         "delay": frame.delay,
+        "batch": frame.batch,
         "group": frame.group,
         "clock": frame.clock and {"column": frame.clock.column, "origin": frame.clock.origin, "step": frame.clock.step},
         "changes": list(frame.changes),
@@ -49,8 +50,9 @@ def settings_of(tree: dict[str, Any]) -> Settings | CommitteeSettings:
         tree["label_shift"],
         tree["label_unit"],
         tree["has_classes"],
-        tree["delay"],
         tree["group"],
+        tree["delay"],
+        tree["batch"],
         clock,
         tuple(tree["changes"]),
     )

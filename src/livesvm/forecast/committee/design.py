@@ -11,8 +11,10 @@ from livesvm.features.filters import REACH, filtered
 from livesvm.features.layout import Layout, Series, lagged
 from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
+from livesvm.forecast.committee.order import tuning_rows
 from livesvm.forecast.committee.recipes import Recipe
-from livesvm.forecast.settings import Settings
+from livesvm.forecast.committee.timeline import usual_gap
+from livesvm.forecast.settings import Settings, most_rows
 from livesvm.lssvm.kernel import Composite, Points
 from livesvm.lssvm.learning import flattened
 
@@ -29,6 +31,14 @@ class Clock(NamedTuple):
 
     def read(self, values: np.ndarray) -> np.ndarray:
         return ((values[:, self.column] - self.origin) / self.step).clip(-_LONGEST_TIME, _LONGEST_TIME)
+
+    def filled(self, values: np.ndarray, past: np.ndarray) -> np.ndarray:
+        """A row that has no time is taken to be the next after the `past` ones."""
+        is_blank = np.isnan(values[:, self.column])
+        if is_blank.any():
+            values = values.copy()
+            values[is_blank, self.column] = past[-1, self.column] + self.step
+        return values
 
 
 class Inputs(NamedTuple):
@@ -50,14 +60,21 @@ class Frame(NamedTuple):
     label_shift: float
     label_unit: float
     has_classes: bool
-    delay: int
     group: int | None
+    delay: int
+    batch: int
     clock: Clock | None
     changes: tuple[int, ...]  # the number of these that a row comes after is one more category
 
     @property
     def category_columns(self) -> np.ndarray:
         return self.layout.groupings(self.group)
+
+    def targets(self, labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """One column of standardised results, or ±1 for each of the `classes`."""
+        if self.has_classes:
+            return 2.0 * (labels[:, None] == classes) - 1.0
+        return ((labels - self.label_shift) / self.label_unit)[:, None]
 
     def inputs(self, series: Series, rows: np.ndarray, with_history: bool, positions: np.ndarray) -> Inputs:
         """`positions` are the rows' own, unless `series` is only the end of the whole."""
@@ -130,8 +147,24 @@ class CommitteeSettings:
         return (REACH - 1) * self.has_history
 
     @property
-    def reach(self) -> int:
-        return self.size
+    def most_rows(self) -> int:
+        """That it learns, but for the few hundred that the archive has yet to get."""
+        return max(most_rows(self.frame.layout.width), self.size)
+
+    @property
+    def usual_gap(self) -> int:
+        return usual_gap(self.frame.delay, self.frame.batch) if self.has_time else 0
+
+    def is_untuned(self, known: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Whether each of some `known` rows played no part in these settings."""
+        places = known.searchsorted(rows)
+        if self.has_time:
+            return places >= self.tuned_rows
+        return ~self._is_tuned_on[np.minimum(places, self.tuned_rows)]
+
+    @cached_property
+    def _is_tuned_on(self) -> np.ndarray:
+        return np.isin(np.arange(self.tuned_rows + 1), tuning_rows(np.arange(self.tuned_rows), False, self.is_sorted))
 
     def plain(self) -> dict[str, Any]:
         entries = {name: getattr(self, name) for name in ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")}
@@ -164,5 +197,5 @@ class CommitteeSettings:
         for design in self.designs:
             arrays += [*map(np.ravel, design.warp), *design.history_scale, flattened(design.kernel)]
         digest = zlib.crc32(np.hstack(arrays).tobytes())
-        shape = str(frame.layout.plain()), frame.delay, frame.group, frame.changes, self.describe()
+        shape = str(frame.layout.plain()), frame.delay, frame.batch, frame.group, frame.changes, self.describe()
         return digest, shape, self.size, self.tuned_rows, self.is_sorted, self.archive

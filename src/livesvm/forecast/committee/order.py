@@ -2,6 +2,8 @@
 
 import numpy as np
 
+TUNING_ROWS = 1216
+HELD_BACK = 8  # one row in this many of a sorted table is kept from its settings
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _STRETCHES = 16
 _SORTED_SHARE = 0.5  # of the results' variance, between the stretches
@@ -12,6 +14,13 @@ _SAMPLE = 4000
 def scrambled(rows: np.ndarray) -> np.ndarray:
     """Any run of the result is spread evenly over `rows`, and more rows leave the order of the others as it is."""
     return rows[np.argsort(np.arange(1, len(rows) + 1) * _GOLDEN % 1)]
+
+
+def tuning_rows(known: np.ndarray, has_time: bool, is_sorted: bool) -> np.ndarray:
+    """Those of `known` that settings are learned from, in the order in which they are taken."""
+    if has_time:
+        return known[-TUNING_ROWS:]
+    return scrambled(known)[: min(TUNING_ROWS, len(known) - is_sorted * (len(known) // HELD_BACK))]
 
 
 def share_between(values: np.ndarray, stretches: int) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
+from livesvm.features.encoding import firsts
 from livesvm.features.layout import Layout, Series
 from livesvm.forecast.committee.order import is_sorted
 from livesvm.forecast.step import Step
@@ -97,7 +98,7 @@ def _line_error(numbers: np.ndarray, labels: np.ndarray, has_classes: bool) -> f
     numbers = np.ma.masked_invalid(numbers[:, :: 1 + numbers.shape[1] // _LINE_COLUMNS])
     spread = numbers.std(axis=0)
     X = ((numbers - numbers[:_LINE_ROWS].mean(axis=0)) / spread).filled(0.0)
-    Y = labels[:, None] == labels[np.sort(np.unique(labels, return_index=True)[1])] if has_classes else labels[:, None]
+    Y = labels[:, None] == labels[firsts(labels)] if has_classes else labels[:, None]
     Y = Y - Y[:_LINE_ROWS].mean(axis=0)
     past = X[:_LINE_ROWS]
     weights = np.linalg.solve(past.T @ past + np.eye(X.shape[1]), past.T @ Y[:_LINE_ROWS])

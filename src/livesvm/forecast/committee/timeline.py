@@ -3,10 +3,19 @@
 import numpy as np
 
 from livesvm.forecast.backtest import is_bulk
-from livesvm.forecast.committee.tuning import known_before
 from livesvm.forecast.step import FIT, Log
 
 _BULK_AMONG = 900  # rows. However long the history, over a third of so many at once are a backlog
+
+
+def usual_gap(delay: int, batch: int) -> int:
+    """In rows, between a row and the last known result."""
+    return delay + batch // 2
+
+
+def known_before(positions: np.ndarray, gap: int) -> np.ndarray:
+    """For each of the ascending `positions`, how many are over `gap` before it."""
+    return positions.searchsorted(positions - gap)
 
 
 def known_when_added(rows: np.ndarray, usual: np.ndarray, log: Log, delay: int) -> tuple[np.ndarray, np.ndarray]:

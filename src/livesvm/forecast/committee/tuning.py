@@ -7,6 +7,7 @@ import numpy as np
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo, unrecorded
 from livesvm.features.checkpoints import rounded_down
+from livesvm.features.encoding import firsts
 from livesvm.features.filters import REACH
 from livesvm.features.layout import Series
 from livesvm.features.scale import Scale
@@ -15,6 +16,7 @@ from livesvm.forecast.committee import order, priors
 from livesvm.forecast.committee.design import Clock, CommitteeSettings, Design, Frame, Inputs, unscaled_features
 from livesvm.forecast.committee.recipes import FOR_SERIES, FOR_TABLES, Recipe
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
+from livesvm.forecast.committee.timeline import known_before, usual_gap
 from livesvm.forecast.committee.weights import best_weights
 from livesvm.forecast.search import digest_of
 from livesvm.forecast.settings import Settings
@@ -26,9 +28,7 @@ from livesvm.lssvm.loss import Block
 from livesvm.lssvm.machine import LeastSquaresMachine
 
 SERIES_ROWS, TABLE_ROWS = 2304, 3072  # the most that a member holds
-_SAMPLE = 1216  # rows
 _FEWEST_IN_BLOCK = 50
-_HELD_BACK = 8  # one row in this many of a sorted table is kept from its settings
 _WORTH_THREADS = 200  # rows
 _TRIAL_ROWS = 1024
 _WIDEST_WITH_HISTORY = 100  # numbers
@@ -40,23 +40,6 @@ _STEP_ROWS = 16  # over which the usual time between rows is measured
 _CUBIC_WORK, _FEATURE_WORK = 8e-11, 1.5e-10
 
 
-def tuning_rows(known: np.ndarray, has_time: bool, is_sorted: bool) -> np.ndarray:
-    """Those of `known` that settings are learned from, in the order in which they are taken."""
-    if has_time:
-        return known[-_SAMPLE:]
-    return order.scrambled(known)[: min(_SAMPLE, len(known) - is_sorted * (len(known) // _HELD_BACK))]
-
-
-def known_before(positions: np.ndarray, gap: int) -> np.ndarray:
-    """For each of the ascending `positions`, how many are over `gap` before it."""
-    return positions.searchsorted(positions - gap)
-
-
-def one_hot(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """As ±1, the targets of a least-squares classifier."""
-    return 2.0 * (labels[:, None] == classes) - 1.0
-
-
 class Tuner:
     """On the first `count` known rows of `series`."""
 
@@ -66,17 +49,19 @@ class Tuner:
         self._known = series.known[:count]
         self._has_classes = has_classes
         self._step = step
-        self._gap = step.options.delay + step.options.batch // 2 if step.options.ordered else 0
+        self._gap = usual_gap(step.options.delay, step.options.batch)
         self._size = SERIES_ROWS if step.options.ordered else TABLE_ROWS
 
     def digest(self) -> int:
         """Of all that the settings depend on."""
         series, landmarks = self._series, self._step.landmarks
-        rows = np.union1d(self._known[-_SAMPLE:], self._archive_rows())
+        rows = np.union1d(self._known[-order.TUNING_ROWS :], self._archive_rows())
         if self._step.options.ordered and len(rows):
-            rows = np.union1d(rows, np.arange(max(self._known[-_SAMPLE - 2 :][0] - REACH - self._gap, 0), rows[-1]))
+            rows = np.union1d(
+                rows, np.arange(max(self._known[-order.TUNING_ROWS - 2 :][0] - REACH - self._gap, 0), rows[-1])
+            )
         else:
-            rows = np.union1d(rows, tuning_rows(self._known, False, self.is_sorted))
+            rows = np.union1d(rows, order.tuning_rows(self._known, False, self.is_sorted))
         places = np.isin(rows, self._known).nonzero()[0]
         sample = Series(rows, series.values[rows], series.labels[rows], places)
         times = np.nan_to_num(sample.values[:, list(landmarks.clocks)]).ravel()
@@ -96,7 +81,7 @@ class Tuner:
         return CommitteeSettings(frame, tuple(designs), self._size, len(self._known), has_time, self.is_sorted, archive)
 
     def _learn(self, has_time: bool) -> tuple[Frame, list[Design]]:
-        rows = tuning_rows(self._known, has_time, self.is_sorted)
+        rows = order.tuning_rows(self._known, has_time, self.is_sorted)
         recipes = self._recipes()
         frame = self._frame(rows, has_time)
         inputs = frame.inputs(self._series, rows, any(recipe.has_history for recipe in recipes), rows)
@@ -128,15 +113,12 @@ class Tuner:
         group = step.landmarks.group if step.landmarks.group in step.layout.categories.tolist() else None
         clocks = (_clock(values, column) for column in step.landmarks.clocks if has_time)
         scale = Scale.of(step.layout.measured(values))
-        delay = step.options.delay
-        clock = next(filter(None, clocks), None)
-        return Frame(step.layout, scale, shift, unit, self._has_classes, delay, group, clock, step.landmarks.changes)
+        timing = step.options.delay, step.options.batch, next(filter(None, clocks), None)
+        return Frame(step.layout, scale, shift, unit, self._has_classes, group, *timing, step.landmarks.changes)
 
     def _targets(self, frame: Frame, rows: np.ndarray) -> np.ndarray:
         labels = self._series.labels[rows]
-        if not self._has_classes:
-            return ((labels - frame.label_shift) / frame.label_unit)[:, None]
-        return one_hot(labels, labels[np.sort(np.unique(labels, return_index=True)[1])])
+        return frame.targets(labels, labels[firsts(labels)])
 
     def _design(self, recipe: Recipe, frame: Frame, inputs: Inputs, has_time: bool, work: float) -> Design:
         scaled = inputs.scaled[inputs.places] if len(inputs.rows) else np.zeros((1, inputs.scaled.shape[1]))
@@ -148,19 +130,18 @@ class Tuner:
         )
         design = Design(recipe, warp, _history_scale(recipe, history), start)
         points, targets = design.points(inputs, frame), self._targets(frame, inputs.rows)
-        blocks = [self._block(points, targets, inputs.rows, places) for places in _blocks(recipe, len(points))]
+        gap = self._gap * has_time
+        blocks = [_block(points, targets, inputs.rows, places, gap) for places in _blocks(recipe, len(points))]
         sizes = np.array([len(block.points) for block in blocks])
         step_work = (_CUBIC_WORK * sizes**3 + _FEATURE_WORK * sizes**2 * points.numbers.shape[1]).sum()
-        can_learn = len(points) >= FEWEST_TO_LEARN * (1 - 1 / _HELD_BACK) and np.ptp(targets, axis=0).any()
+        can_learn = (
+            len(points) >= FEWEST_TO_LEARN - FEWEST_TO_LEARN // order.HELD_BACK and np.ptp(targets, axis=0).any()
+        )
         steps = int(min(recipe.steps, work / step_work)) if can_learn else 0
         precision = priors.linear_precision(recipe)
         return design._replace(
             kernel=learn(Lesson(start, blocks, steps, recipe.squared_share, precision, is_offset_fixed))
         )
-
-    def _block(self, points: Points, targets: np.ndarray, rows: np.ndarray, places: np.ndarray) -> Block:
-        known = known_before(rows[places], self._gap) if self._gap else np.arange(len(places))
-        return Block(points.part(places), targets[places], known)
 
     def _errors(self, frame: Frame, designs: list[Design]) -> np.ndarray:
         """On the newest rows, in their own order."""
@@ -190,30 +171,31 @@ class Tuner:
             (np.tensordot(best_weights(some, np.inf), some, 1) ** 2).sum() for some in (errors, errors[is_plain])
         )
         more_scales = max(len(design.kernel.scales) for design in designs) - len(designs[0].kernel.scales)
-        optimism = _OPTIMISM * more_scales / min(len(self._known), _SAMPLE)
+        optimism = _OPTIMISM * more_scales / min(len(self._known), order.TUNING_ROWS)
         return bool(with_it * (1 + optimism) < _HISTORY_GAIN * without)
 
     def _archive_rows(self) -> np.ndarray:
         """They change only when the known rows double, since a new setting costs the archive a refit."""
         if len(self._known) < self._size // 2:
             return self._known[:0]
-        return order.scrambled(self._known[: max(rounded_down(len(self._known), 1), self._size // 2)])[:_SAMPLE]
+        return order.scrambled(self._known[: max(rounded_down(len(self._known), 1), self._size // 2)])[
+            : order.TUNING_ROWS
+        ]
 
     def _archive(self) -> Settings | None:
         rows = self._archive_rows()
         if len(rows) == 0:
             return None
         frame = self._frame(rows, has_time=False)._replace(changes=())
-        tuner = Tuner(
-            self._series,
-            0,
-            False,
-            self._has_classes,
-            self._step._replace(options=self._step.options._replace(ordered=False)),
-        )
         work = self._step.options.work / len(FOR_SERIES)
-        design = tuner._design(FOR_TABLES[0], frame, frame.inputs(self._series, rows, False, rows), False, work)
+        design = self._design(FOR_TABLES[0], frame, frame.inputs(self._series, rows, False, rows), False, work)
         return priors.as_svm(design.kernel, self._has_classes)
+
+
+def _block(points: Points, targets: np.ndarray, rows: np.ndarray, places: np.ndarray, gap: int) -> Block:
+    return Block(
+        points.part(places), targets[places], known_before(rows[places], gap) if gap else np.arange(len(places))
+    )
 
 
 def _blocks(recipe: Recipe, count: int) -> list[np.ndarray]:
