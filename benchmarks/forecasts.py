@@ -56,6 +56,7 @@ def simulated_plant(rows: int) -> pd.DataFrame:
 def timed(rows: int, ordered: bool, steps: bool) -> dict[str, float]:
     table = simulated_plant(rows + _TIMED_STEPS)
     TableModel("y", ordered=ordered, search_seconds=0.5).fit(table[:200]).partial_fit(table[200:201]).predict(table[:1])
+    TableModel("y", method="exact", search_seconds=0).fit(table[:1500]).partial_fit(table[1500:1800])  # compile
     started = perf_counter()
     model = TableModel("y", ordered=ordered).fit(table[:rows])
     figures = {"fit s": perf_counter() - started}

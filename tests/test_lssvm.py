@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import Matern
 from livesvm._threads import Workers
 from livesvm._undo import Undo
 from livesvm.lssvm.kernel import Composite, Points, Terms
-from livesvm.lssvm.learning import Lesson, flattened, learn, unflattened
+from livesvm.lssvm.learning import Lesson, Prior, flattened, learn, unflattened
 from livesvm.lssvm.loss import Block, loss_and_gradient, room_for
 from livesvm.lssvm.machine import LeastSquaresMachine
 
@@ -133,6 +133,6 @@ def test_learning_finds_the_input_that_matters_and_the_noise():
     targets = np.sin(2 * points.numbers[:, :1]) + random.normal(0, 0.1, (300, 1))
     nothing = np.empty(0)
     start = Composite(np.full(6, 0.3), np.full(6, 0.01), nothing, nothing, Terms(0.5, 0, 1, 0, 0, 1, 0, 1), 0.1)
-    kernel = learn(Lesson(start, [Block(points, targets, np.arange(300))], 30, 0.0, 2.0, nothing))
+    kernel = learn(Lesson(start, Prior(), nothing, [Block(points, targets, np.arange(300))], 0.0, 30))
     assert kernel.scales[0] > 10 * kernel.scales[1:].max()
     assert kernel.noise == pytest.approx(0.01, rel=0.25)

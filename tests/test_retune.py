@@ -206,7 +206,8 @@ def test_an_added_column_gives_the_model_that_always_had_it(ignore, tmp_path):
     assert "column_used" in kinds(model.update(COILS[200:220]).notes)
     assert model.update(COILS[:200][["coil", SENSOR]]).counts.corrected == 200
     model = reloaded(model, tmp_path)
-    assert np.allclose(model.predict(PROBES).iloc[:, 0], quick().fit(COILS[:220]).predict(PROBES).iloc[:, 0], atol=0.5)
+    twin = quick().fit(COILS[:200]).retune().partial_fit(COILS[200:220])
+    assert np.allclose(model.predict(PROBES).iloc[:, 0], twin.predict(PROBES).iloc[:, 0], atol=0.5)
     model = reloaded(model.undo(3), tmp_path)
     assert (SENSOR in model.rows(), model.ignored_) == (False, {SENSOR: "as asked"} if ignore else {})
     assert np.allclose(model.predict(PROBES).iloc[:, 0], before.iloc[:, 0], atol=0.5)

@@ -45,7 +45,7 @@ def _warped(add: Graph, scaled: str, warp: Warp) -> str:
         if rise.any():
             ramp = add("Sub", add("Min", add("Max", scaled, low), high), low)
             warped = add("Add", warped, add("Mul", ramp, rise / np.where(high > low, high - low, np.inf)))
-    return warped
+    return add("Concat", warped, scaled, axis=1) if warp.keeps_values else warped
 
 
 def _member(add: Graph, snapshot: Snapshot, numbers: str | None, codes: list[str]) -> str:

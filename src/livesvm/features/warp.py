@@ -17,6 +17,7 @@ class Warp(NamedTuple):
     knots: np.ndarray  # a row for each column, never falling
     heights: np.ndarray
     slope: np.ndarray
+    keeps_values: bool = False  # the columns as they were follow the warped ones
 
     @classmethod
     def of(cls, scaled: np.ndarray, rank_share: float, is_normal: bool) -> "Warp":
@@ -36,7 +37,7 @@ class Warp(NamedTuple):
     def apply(self, scaled: np.ndarray) -> np.ndarray:
         warped = np.empty(scaled.shape)
         _interpolate(scaled, self.knots, self.heights, self.slope, warped)
-        return warped
+        return np.hstack((warped, scaled)) if self.keeps_values else warped
 
 
 @jit

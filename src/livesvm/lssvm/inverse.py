@@ -42,12 +42,14 @@ class InverseFactor:
             else:
                 factor[:, start:stop] = entries[:, :stop] @ panel[:, :stop].T
                 through[:, :stop] += factor[:, start:stop] @ panel[:, :stop]
-        factor[:, size:] = corner = np.linalg.cholesky(entries[:, size:] - factor @ factor.T)
-        through[:, size:] = -np.eye(count)
+        rest = entries[:, size:] - factor @ factor.T
+        factor[:, size:] = corner = np.sqrt(rest) if count == 1 else np.linalg.cholesky(rest)
+        inverse = 1 / corner if count == 1 else lapack.dtrtri(corner, lower=True)[0]
         if size % PANEL_ROWS == 0:
             self._panels = [*self._panels, np.zeros((PANEL_ROWS, size + PANEL_ROWS))]
         rows = self._panels[-1][size % PANEL_ROWS :][:count]
-        rows[:, : size + count] = -lapack.dtrtri(corner, lower=True)[0] @ through
+        rows[:, :size] = np.dot(-inverse, through[:, :size])
+        rows[:, size : size + count] = inverse
         rows[:, size + count :] = 0.0
         self.size += count
         return factor

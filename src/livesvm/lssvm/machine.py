@@ -33,6 +33,7 @@ class LeastSquaresMachine:
         self._norms = Growing(np.empty(0))
         self._inverse = InverseFactor()
         self._band = Growing(np.empty((0, longest_gap + 1)))  # of L: each row's entries from its diagonal backward
+        self._latest: tuple[tuple[bytes, ...], np.ndarray] | None = None
         self._targets = np.empty((0, 0))
         self._whitened = np.empty((0, 0))  # L⁻¹ × targets
 
@@ -105,11 +106,23 @@ class LeastSquaresMachine:
                 rows = slice(start, min(start + _BLOCK_ROWS, part.stop))
                 use(rows, self.kernel.block(queries.part(rows), points)[:, : len(points)])
 
+        if len(queries) == 1:
+            return use(slice(1), self._column(queries))
         if len(queries) <= _BLOCK_ROWS:
             return work(slice(0, _BLOCK_ROWS))
         workers.split(work, len(queries), len(points) * (cost + _ENTRY_COST + 2 * len(self.kernel.scales)))
 
+    def _column(self, point: Points) -> np.ndarray:
+        """One point's entries, as a row. They are kept, since a row is predicted, logged and then learned."""
+        key = point.numbers.tobytes(), point.categories.tobytes(), point.times.tobytes()
+        latest = self._latest
+        if latest is None or latest[0] != key:
+            latest = self._latest = key, self.kernel.block(point, self.points)[:, : len(self)]
+        return latest[1]
+
     def _replace_points(self, kept: int, new: Points, undo: Undo) -> None:
+        column = self._column(new) if len(new) == 1 and kept == len(self) else None
+        self._latest = None
         self._numbers.splice(kept, new.numbers, undo)
         self._categories.splice(kept, new.categories, undo)
         self._times.splice(kept, new.times, undo)
@@ -120,8 +133,12 @@ class LeastSquaresMachine:
         while (start := self._inverse.size) < len(points):
             stop = min(start + (1 if len(new) <= _FEW else self._inverse.room), len(points))
             added = points.part(slice(start, stop))
-            entries = self.kernel.block(added, points.part(slice(stop)))[:, :stop]
-            entries[:, start:][np.diag_indices(len(added))] += self.kernel.ridge(added)
+            if column is None:
+                entries = self.kernel.block(added, points.part(slice(stop)))[:, :stop]
+            else:
+                entries = np.append(column, self.kernel.diagonal(added))[None]
+            diagonal = np.arange(len(added))
+            entries[diagonal, start + diagonal] += self.kernel.ridge(added)
             _copy_band(self._inverse.extend(entries), start, band[start - kept :])
         self._band.splice(kept, band, undo)
 

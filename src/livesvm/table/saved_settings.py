@@ -88,6 +88,7 @@ def _design_tree(design: Design) -> dict[str, Any]:
 def _design_of(tree: dict[str, Any]) -> Design:
     terms = Terms(**{name: float(tree["terms"][name]) for name in _TERMS})
     arrays = tree["scales"], tree["linear"], tree["category_scales"], tree["category_offsets"]
-    warp = Warp(tree["knots"], tree["heights"], tree["slope"])
+    recipe = BY_NAME[tree["name"]]
+    warp = Warp(tree["knots"], tree["heights"], tree["slope"], recipe.keeps_values)
     history_scale = Scale(tree["history_shift"], tree["history_factor"])
-    return Design(BY_NAME[tree["name"]], warp, history_scale, Composite(*arrays, terms, tree["noise"]))
+    return Design(recipe, warp, history_scale, Composite(*arrays, terms, tree["noise"]))

@@ -29,10 +29,10 @@ from livesvm.lssvm.blas import one_blas_thread
 from livesvm.lssvm.kernel import Snapshot
 from livesvm.lssvm.machine import LeastSquaresMachine
 
-_JUMP = 512  # rows that leave the window together, since that costs a new factor
+_JUMP = 384  # rows that leave the window together, since that costs a new factor
 _SCRAMBLED_STEP = 128
 _SCORED_ROWS = 1000
-_WORTH_THREADS, _SLOW = 3e7, 2e9  # multiply-adds for each member
+_WORTH_THREADS, _SLOW = 1.5e6, 2e9  # multiply-adds for each member
 _ROWS_A_CHUNK = 8192
 _NONE = np.empty(0, np.int64)
 

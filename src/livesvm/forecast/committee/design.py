@@ -195,7 +195,13 @@ class CommitteeSettings:
         frame = self.frame
         arrays: list[Any] = [*frame.scale, frame.label_shift, frame.label_unit, *(frame.clock or ())]
         for design in self.designs:
-            arrays += [*map(np.ravel, design.warp), *design.history_scale, flattened(design.kernel)]
+            arrays += [
+                design.warp.knots.ravel(),
+                design.warp.heights.ravel(),
+                design.warp.slope,
+                *design.history_scale,
+                flattened(design.kernel),
+            ]
         digest = zlib.crc32(np.hstack(arrays).tobytes())
         shape = str(frame.layout.plain()), frame.delay, frame.batch, frame.group, frame.changes, self.describe()
         return digest, shape, self.size, self.tuned_rows, self.is_sorted, self.archive

@@ -26,7 +26,6 @@ _CATEGORY_OFFSET = 0.1
 _UNKNOWN_OFFSET = 1.0  # a new grade's results may be as far off as any two results are
 _ROWS_A_GRADE = 20  # where categories have this many rows each, so wide a prior costs nothing
 _CHANGE_SCALE = 0.5
-_TIED, _FREE = 2.0, 0.15  # precisions for a number's linear weight
 
 _SVM_C = (0.3, 10.0)  # more would leave too many support vectors free for a long history
 _SVM_LEAST_EPSILON = 0.05
@@ -58,10 +57,6 @@ def start(
         _NOISE,
     )
     return kernel, is_fixed
-
-
-def linear_precision(recipe: Recipe) -> float:
-    return _TIED if recipe.is_curved else _FREE
 
 
 def as_svm(kernel: Composite, has_classes: bool) -> Settings:

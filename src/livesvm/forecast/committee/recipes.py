@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livesvm.features.filters import departure, exponential_mean, mean_over
+from livesvm.lssvm.learning import Prior
 
 
 class Recipe(NamedTuple):
@@ -12,6 +13,7 @@ class Recipe(NamedTuple):
     words: str
     rank_share: float = 0.0  # see `Warp.of`
     is_normal: bool = False
+    keeps_values: bool = False
     filters: tuple[np.ndarray, ...] = ()  # of the inputs' history
     quotes_results: bool = False  # it sees the last results, and how the inputs have changed since
     is_curved: bool = True  # or else it has only the linear and the time terms
@@ -19,7 +21,8 @@ class Recipe(NamedTuple):
     block_rows: int = 304
     stride: int = 1  # between a block's rows. A longer one favours what lasts over what drifts
     squared_share: float = 0.9  # see `loss_and_gradient`
-    steps: int = 30
+    steps: int = 22
+    prior: Prior = Prior()
 
     @property
     def has_history(self) -> bool:
@@ -27,10 +30,11 @@ class Recipe(NamedTuple):
 
 
 _SPANS = (1, 1), (2, 3), (4, 7), (8, 15), (16, 31)
+_FEW_MATTER = Prior(2.5, freedom=4.0)
 
 # The first of each list has no history. It also gives each row its interval's width.
 FOR_SERIES = (
-    Recipe("now", "the row's inputs"),
+    Recipe("now", "the row's inputs", prior=_FEW_MATTER),
     Recipe("lasting", "the row's inputs, evened out, with scales from a long stretch", rank_share=0.5, stride=4),
     Recipe(
         "history",
@@ -43,21 +47,29 @@ FOR_SERIES = (
         "a straight line in the inputs of the last 32 rows",
         filters=tuple(mean_over(*span) for span in _SPANS),
         is_curved=False,
+        prior=Prior(linear_precision=0.15),
+        steps=16,
         squared_share=0.0,
     ),
-    Recipe("change", "the last results, and how the inputs have changed since", rank_share=1.0, quotes_results=True),
-)
-FOR_TABLES = (
-    Recipe("values", "the inputs' values", steps=20),
     Recipe(
-        "ranks",
-        "the inputs' ranks",
+        "change",
+        "the last results, and how the inputs have changed since",
         rank_share=1.0,
-        is_normal=True,
-        blocks=1,
-        block_rows=704,
-        squared_share=0,
-        steps=20,
+        quotes_results=True,
+        prior=_FEW_MATTER,
     ),
 )
+_TABLE = Recipe("", "", blocks=3, block_rows=406, squared_share=0.0, steps=20)
+FOR_TABLES = (
+    _TABLE._replace(name="values", words="the inputs, evened out", rank_share=0.5, prior=Prior(10.0, freedom=3.0)),
+    _TABLE._replace(
+        name="ranks",
+        words="the inputs' ranks beside their values",
+        rank_share=1.0,
+        is_normal=True,
+        keeps_values=True,
+        prior=Prior(1.5),
+    ),
+)
+FOR_ARCHIVE = _TABLE._replace(prior=Prior(4.0, freedom=3.0))
 BY_NAME = {recipe.name: recipe for recipe in (*FOR_SERIES, *FOR_TABLES)}

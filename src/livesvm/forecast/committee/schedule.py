@@ -95,9 +95,11 @@ def regular_point(known: int) -> int:
 
 def _line_error(numbers: np.ndarray, labels: np.ndarray, has_classes: bool) -> float:
     """Of ridge regression, on the last block. The upper quartile ignores a few bad results."""
-    numbers = np.ma.masked_invalid(numbers[:, :: 1 + numbers.shape[1] // _LINE_COLUMNS])
-    spread = numbers.std(axis=0)
-    X = ((numbers - numbers[:_LINE_ROWS].mean(axis=0)) / spread).filled(0.0)
+    numbers = numbers[:, :: 1 + numbers.shape[1] // _LINE_COLUMNS]
+    is_given = ~np.isnan(numbers)
+    means = np.nansum(numbers[:_LINE_ROWS], axis=0) / np.maximum(is_given[:_LINE_ROWS].sum(axis=0), 1)
+    X = np.where(is_given, numbers - means, 0.0)
+    X /= np.where(X.any(axis=0), np.sqrt((X**2).mean(axis=0)), 1.0)
     Y = labels[:, None] == labels[firsts(labels)] if has_classes else labels[:, None]
     Y = Y - Y[:_LINE_ROWS].mean(axis=0)
     past = X[:_LINE_ROWS]

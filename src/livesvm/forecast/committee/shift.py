@@ -5,8 +5,8 @@ import numpy as np
 from livesvm._jit import jit_brief
 
 _GAIN = 0.25
-_THRESHOLD = 4.0  # times the mean size of the running mean
-_PRIOR_ROWS = 10.0  # of belief that a correction is right, for rows with errors of the usual size
+_THRESHOLD = 3.0  # times the mean size of the running mean
+_PRIOR_ROWS = 40.0  # of belief that a correction is right, for rows with errors of the usual size
 
 
 def corrections(innovations: np.ndarray) -> np.ndarray:

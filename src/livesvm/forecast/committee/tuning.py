@@ -1,11 +1,14 @@
 """Learns a committee's settings from the first rows. The budget counts work, so a busy machine learns the same."""
 
 import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from livesvm._threads import Workers, thread_count
-from livesvm._undo import Undo, unrecorded
+from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
 from livesvm.features.encoding import firsts
 from livesvm.features.filters import REACH
@@ -14,7 +17,7 @@ from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
 from livesvm.forecast.committee import order, priors
 from livesvm.forecast.committee.design import Clock, CommitteeSettings, Design, Frame, Inputs, unscaled_features
-from livesvm.forecast.committee.recipes import FOR_SERIES, FOR_TABLES, Recipe
+from livesvm.forecast.committee.recipes import FOR_ARCHIVE, FOR_SERIES, FOR_TABLES, Recipe
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
 from livesvm.forecast.committee.timeline import known_before, usual_gap
 from livesvm.forecast.committee.weights import best_weights
@@ -27,9 +30,10 @@ from livesvm.lssvm.learning import Lesson, learn
 from livesvm.lssvm.loss import Block
 from livesvm.lssvm.machine import LeastSquaresMachine
 
-SERIES_ROWS, TABLE_ROWS = 2304, 3072  # the most that a member holds
+SERIES_ROWS, TABLE_ROWS = 1792, 3072  # the most that a member holds
 _FEWEST_IN_BLOCK = 50
 _WORTH_THREADS = 200  # rows
+_ARCHIVE_LEAD = 512  # rows before the members are full, from which the archive's settings are learned
 _TRIAL_ROWS = 1024
 _WIDEST_WITH_HISTORY = 100  # numbers
 _HISTORY_GAIN = 0.95  # of the squared error. History makes a prediction depend on other rows, so it must earn that
@@ -69,30 +73,32 @@ class Tuner:
         return zlib.crc32(facts.astype("<f8").tobytes(), digest_of(sample, self._step.layout, self._has_classes))
 
     def choose(self) -> CommitteeSettings:
-        with one_blas_thread(), unrecorded():
-            has_time = self._step.options.ordered
-            frame, designs = self._learn(has_time)
+        has_time = self._step.options.ordered
+        with one_blas_thread():
+            frame, jobs = self._designing(has_time)
+            archive, *designs = self._done([self._archive, *jobs])
             if not has_time and self._is_drifting(frame, designs[0]):
                 has_time = True
-                frame, designs = self._learn(has_time)
+                frame, jobs = self._designing(has_time)
+                designs = self._done(jobs)
             if any(design.recipe.has_history for design in designs) and not self._history_pays(frame, designs):
                 designs = [design for design in designs if not design.recipe.has_history]
-            archive = self._archive()
         return CommitteeSettings(frame, tuple(designs), self._size, len(self._known), has_time, self.is_sorted, archive)
 
-    def _learn(self, has_time: bool) -> tuple[Frame, list[Design]]:
+    def _done(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Their results. The last are the dearest, so they start first."""
+        results = [None] * len(jobs)
+        workers = Workers(thread_count(None) if len(self._known) >= _WORTH_THREADS else 1)
+        workers.each(lambda at: results.__setitem__(at, jobs[at]()), range(len(jobs))[::-1])
+        return results
+
+    def _designing(self, has_time: bool) -> tuple[Frame, list[Callable[[], Design]]]:
         rows = order.tuning_rows(self._known, has_time, self.is_sorted)
         recipes = self._recipes()
         frame = self._frame(rows, has_time)
         inputs = frame.inputs(self._series, rows, any(recipe.has_history for recipe in recipes), rows)
         work = self._step.options.work / len(recipes)
-        designs: dict[str, Design] = {}
-
-        def add(recipe: Recipe) -> None:
-            designs[recipe.name] = self._design(recipe, frame, inputs, has_time, work)
-
-        Workers(thread_count(None) if len(rows) >= _WORTH_THREADS else 1).each(add, recipes[::-1])  # dearest first
-        return frame, [designs[recipe.name] for recipe in recipes]
+        return frame, [partial(self._design, recipe, frame, inputs, has_time, work) for recipe in recipes]
 
     def _recipes(self) -> list[Recipe]:
         options, numbers = self._step.options, len(self._step.layout.numbers)
@@ -122,7 +128,7 @@ class Tuner:
 
     def _design(self, recipe: Recipe, frame: Frame, inputs: Inputs, has_time: bool, work: float) -> Design:
         scaled = inputs.scaled[inputs.places] if len(inputs.rows) else np.zeros((1, inputs.scaled.shape[1]))
-        warp = Warp.of(scaled, recipe.rank_share, recipe.is_normal)
+        warp = Warp.of(scaled, recipe.rank_share, recipe.is_normal)._replace(keeps_values=recipe.keeps_values)
         now, history = unscaled_features(recipe, warp, inputs, frame)
         is_series = self._step.options.ordered
         start, is_offset_fixed = priors.start(
@@ -138,21 +144,22 @@ class Tuner:
             len(points) >= FEWEST_TO_LEARN - FEWEST_TO_LEARN // order.HELD_BACK and np.ptp(targets, axis=0).any()
         )
         steps = int(min(recipe.steps, work / step_work)) if can_learn else 0
-        precision = priors.linear_precision(recipe)
         return design._replace(
-            kernel=learn(Lesson(start, blocks, steps, recipe.squared_share, precision, is_offset_fixed))
+            kernel=learn(Lesson(start, recipe.prior, is_offset_fixed, blocks, recipe.squared_share, steps))
         )
 
     def _errors(self, frame: Frame, designs: list[Design]) -> np.ndarray:
         """On the newest rows, in their own order."""
         rows = self._known[-_TRIAL_ROWS:]
+        gap = self._gap * self._step.options.ordered
         inputs = frame.inputs(self._series, rows, any(design.recipe.has_history for design in designs), rows)
-        errors = []
-        for design in designs:
-            machine = LeastSquaresMachine(design.kernel, min(self._gap, len(rows)))
+
+        def errors_of(design: Design) -> np.ndarray:
+            machine = LeastSquaresMachine(design.kernel, min(gap, len(rows)))
             machine.replace_from(0, design.points(inputs, frame), self._targets(frame, rows), Undo())
-            errors.append(machine.errors(known_before(rows, self._gap)[len(rows) // 4 :])[0])
-        return np.array(errors)
+            return machine.errors(known_before(rows, gap)[len(rows) // 4 :])[0]
+
+        return np.array(self._done([partial(errors_of, design) for design in designs]))
 
     def _is_drifting(self, frame: Frame, design: Design) -> bool:
         if self.is_sorted or len(self._known) < 8 * _DRIFT_ROWS:
@@ -176,11 +183,9 @@ class Tuner:
 
     def _archive_rows(self) -> np.ndarray:
         """They change only when the known rows double, since a new setting costs the archive a refit."""
-        if len(self._known) < self._size // 2:
+        if len(self._known) < self._size - _ARCHIVE_LEAD:
             return self._known[:0]
-        return order.scrambled(self._known[: max(rounded_down(len(self._known), 1), self._size // 2)])[
-            : order.TUNING_ROWS
-        ]
+        return order.scrambled(self._known[: rounded_down(len(self._known), 1)])[: order.TUNING_ROWS]
 
     def _archive(self) -> Settings | None:
         rows = self._archive_rows()
@@ -188,7 +193,7 @@ class Tuner:
             return None
         frame = self._frame(rows, has_time=False)._replace(changes=())
         work = self._step.options.work / len(FOR_SERIES)
-        design = self._design(FOR_TABLES[0], frame, frame.inputs(self._series, rows, False, rows), False, work)
+        design = self._design(FOR_ARCHIVE, frame, frame.inputs(self._series, rows, False, rows), False, work)
         return priors.as_svm(design.kernel, self._has_classes)
 
 
