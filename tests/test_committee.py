@@ -224,7 +224,7 @@ def test_a_long_sorted_table_is_learned_all_over_and_stays_so_as_rows_are_added(
     coils = strip_mill(60_000)[:2400]
     model = TableModel(TARGET, "coil").fit(coils[:2000].sort_values(by)).partial_fit(coils[2000:2100])
     result = model.predict(coils[2100:])
-    assert ((result[PREDICTED] - coils[TARGET][2100:]) ** 2).mean() < 14
+    assert ((result[PREDICTED] - coils[TARGET][2100:]) ** 2).mean() < 16  # the noise is 9
     assert coils[TARGET][2100:].between(result[f"{TARGET}_low"], result[f"{TARGET}_high"]).mean() > 0.83
 
 

@@ -223,8 +223,8 @@ def test_the_commands(run, tmp_path):
     [
         ("--C 3", False, "the newest 400", 400),
         ("--C 3", True, "100 merged ones", 400),
-        ("--ordered", False, "the newest 600", 1240),
-        ("", True, "a sample of 600", 1240),
+        ("--ordered", False, "the newest 600", 1370),
+        ("", True, "a sample of 600", 1370),
     ],
 )
 def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeypatch, options, is_sorted, plan, most):

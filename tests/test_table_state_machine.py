@@ -82,6 +82,7 @@ class TableMachine(RuleBasedStateMachine):
         fixed = {"method": self.method, "size": size, "kernel": kernel, "C": 3.0, "gamma": 0.2, "epsilon": 0.1}
         if self.method == "auto":
             fixed = {"search_seconds": 0.15}
+            lags = lags if lags == 1 else None if lags else 0  # one SVM, a whole committee, or one with no history
         self.parameters = fixed | {"target": "y", "id": "id", "time": "time", "lags": lags, "delay": delay}
         self.expected, self.earlier = self.new_rows(seed, count), []
         self.model = TableModel(**self.parameters).fit(self.expected.reset_index())
@@ -186,7 +187,7 @@ CASES += [(method, True) for method in ("auto", *METHODS) if method != "clustere
 
 @pytest.mark.parametrize(("method", "has_classes"), CASES)
 def test_any_sequence_of_changes(method, has_classes):
-    examples = int(os.environ.get("LIVESVM_EXAMPLES", 8 if method in EXACT else 2))
+    examples = int(os.environ.get("LIVESVM_EXAMPLES", 8 if method in (*EXACT, "auto") else 2))
     with warnings.catch_warnings(action="ignore", category=TableWarning):
         run_state_machine_as_test(
             lambda: TableMachine(method, has_classes),

@@ -10,21 +10,26 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, which the controller mus
 from threadpoolctl import ThreadpoolController
 
 _lock = Lock()
-_limits: list[Any] = []  # one for each block in progress, on any thread; the first restores the old setting
+_before: list[list[int]] = []  # one for each block in progress, on any thread; the first has the counts to restore
 
 
 @cache
-def _libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=False):
+        library.set_num_threads(count)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     with _lock:
-        _limits.append(None if _limits else _libraries().limit(limits=1))
+        _before.append([] if _before else [library.get_num_threads() for library in _libraries()])
+        _set_threads([1] * len(_before[-1]))
     try:
         yield
     finally:
         with _lock:
-            if (limit := _limits.pop()) is not None:
-                limit.restore_original_limits()
+            _set_threads(_before.pop())

@@ -3,6 +3,8 @@
 With R rather than L, a new row takes one pass over memory rather than two, and a block takes matrix products alone.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -68,14 +70,14 @@ class InverseFactor:
             product[:stop] += panel[:, :stop].T @ tail[start - first : stop - first]
         return product
 
-    def _filled(self, first: int) -> list[tuple[int, np.ndarray]]:
+    def _filled(self, first: int) -> Iterable[tuple[int, np.ndarray]]:
         """The rows from `first` on, by panel, each with the number of its first."""
-        parts = []
-        for number in range(first // PANEL_ROWS, len(self._panels)):
-            base = number * PANEL_ROWS
-            start = max(first, base)
-            parts.append((start, self._panels[number][start - base : self.size - base]))
-        return parts
+        skipped, within = divmod(first, PANEL_ROWS)
+        panels = self._panels[skipped:]
+        if panels:
+            panels[-1] = panels[-1][: (self.size - 1) % PANEL_ROWS + 1]
+            panels[0] = panels[0][within:]
+        return zip((first, *range(first - within + PANEL_ROWS, self.size, PANEL_ROWS)), panels, strict=False)
 
 
 @jit_sums

@@ -125,16 +125,16 @@ class Pairs:
         self._inner, self._linear = room
         count, width = self._inner.shape
         room[:, :, len(sources) :] = 0.0
-        for weights, out in ((2 * kernel.scales**2, self._inner), (kernel.linear, self._linear)):
-            if weights.any():
-                np.matmul(weights * targets.numbers, sources.numbers.T, out=out[:, : len(sources)])
-            else:
-                out[:] = 0.0
+        weights = np.array((2 * kernel.scales**2, kernel.linear))
+        first = 0 if kernel.scales.any() else 1  # a linear kernel needs no distances
+        room[:first] = 0.0
+        scaled = (weights[first:, None] * targets.numbers).reshape((2 - first) * count, len(kernel.scales))
+        np.matmul(scaled, sources.numbers.T, out=room[first:].reshape(len(scaled), width)[:, : len(sources)])
         self._lines = _lines(targets, kernel, count), _lines(sources, kernel, width)
         if len(kernel.category_scales):
             columns = np.ascontiguousarray(sources.categories.T)
-            weights = kernel.category_scales**2, kernel.category_offsets
-            _add_categories(np.ascontiguousarray(targets.categories), columns, *weights, self._inner, self._linear)
+            variances = kernel.category_scales**2, kernel.category_offsets
+            _add_categories(np.ascontiguousarray(targets.categories), columns, *variances, self._inner, self._linear)
 
     def entries(self, is_lower: bool = False) -> np.ndarray:
         """Call it once. `is_lower` leaves the upper triangle undefined."""

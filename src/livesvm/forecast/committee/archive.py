@@ -11,7 +11,7 @@ from livesvm.forecast.member import Member
 from livesvm.forecast.step import Step
 
 SHARPNESS = 2.0  # of the softmax that turns margins into a least-squares classifier's outputs
-_LEFT_OUT = 384  # the newest rows, at least: its errors on those give it its weight
+_LEFT_OUT = 513  # the newest rows, at least: its errors on those give it its weight
 _JUMP = 256
 _NONE = np.empty(0, np.int64)
 

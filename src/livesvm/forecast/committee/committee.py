@@ -30,9 +30,9 @@ from livesvm.lssvm.kernel import Snapshot
 from livesvm.lssvm.machine import LeastSquaresMachine
 
 _JUMP = 384  # rows that leave the window together, since that costs a new factor
-_SCRAMBLED_STEP = 128
+_TABLE_JUMP = 256  # likewise, and that are scrambled together
 _SCORED_ROWS = 1000
-_WORTH_THREADS, _SLOW = 1.5e6, 2e9  # multiply-adds for each member
+_WORTH_THREADS, _SLOW = 3e7, 2e9  # multiply-adds for each member
 _ROWS_A_CHUNK = 8192
 _NONE = np.empty(0, np.int64)
 
@@ -64,6 +64,7 @@ class Committee:
         self._scrambled = _NONE
         self._archive_misses = Growing(np.empty((0, 0)))  # on the window's rows
         self._first_of_class = _NONE  # positions
+        self._latest: Any = None  # a key and an answer
 
     @property
     def can_predict(self) -> bool:
@@ -83,13 +84,14 @@ class Committee:
         """The series has changed from `step.start` on."""
         undo.attributes(self)
         ordered = self._ordered(series.known, step.start)
-        first = window_start(len(ordered), self.settings.size, _JUMP)
+        first = window_start(len(ordered), self.settings.size, _JUMP if self.settings.has_time else _TABLE_JUMP)
         rows = ordered[first:].copy()
         has_new_classes = self._follow_classes(series, step.start)
         has_new_archive = self.archive.follow(series, ordered, step, undo)
         start = 0 if has_new_classes or has_new_archive else first_change(rows, self._rows, step.start)
         self._learn(series, rows, start, undo)
         self._spread.follow(series, ordered, step.start, undo)
+        self._latest = None
         self._rows = rows
         self.last_position = int(series.known[-1:].max(initial=-1))
 
@@ -185,7 +187,7 @@ class Committee:
         if settings.has_time or not (settings.is_sorted or len(known) > settings.size):
             self._scrambled = _NONE
             return known
-        count = max(len(known) - len(known) % _SCRAMBLED_STEP, settings.tuned_rows)
+        count = max((len(known) - 1) // _TABLE_JUMP * _TABLE_JUMP, settings.tuned_rows)
         if count != len(self._scrambled) or start <= known[count - 1]:
             self._scrambled = order.scrambled(known[:count])
         return np.append(self._scrambled, known[count:])
@@ -228,16 +230,27 @@ class Committee:
         if not self.settings.has_history:  # each row is then answered as if it came alone
             positions = np.full(len(rows), positions[0])
         gaps = self._weighing.rounded(positions - 1 - self.last_position)
-        workers = Workers(thread_count(None))
-        outputs = np.empty((len(rows), len(self.classes) or 1))
-        spreads = None if self.has_classes else np.empty(len(rows))
         edges = sorted({*(np.diff(gaps).nonzero()[0] + 1).tolist(), *range(0, len(rows), _ROWS_A_CHUNK)})
+        parts = []
         for part in map(slice, edges, [*edges[1:], len(rows)]):
             inputs = self._frame.inputs(series, rows[part], self.settings.has_history, positions[part])
-            outputs[part] = self._outputs(inputs, self._weighing.blend(int(gaps[part.start])), workers)
-            if spreads is not None:
-                spreads[part] = self._spread.of(inputs, workers)
+            parts.append(self._answer(inputs, int(gaps[part.start])))
+        outputs, spreads = map(np.concatenate, zip(*parts, strict=True))
         return self._as_guess(outputs, spreads)
+
+    def _answer(self, inputs: Inputs, gap: int) -> tuple[np.ndarray, np.ndarray]:
+        """Outputs and spreads. One row's are kept, since it is often predicted and then, as it is added, logged."""
+        key = None
+        if len(inputs.rows) == 1:
+            is_blank = np.isnan(inputs.series.values[inputs.rows[0], self._frame.layout.numbers])
+            key = gap, *(each.tobytes() for each in (inputs.scaled, inputs.categories, inputs.times, is_blank))
+        if key and (latest := self._latest) and latest[0] == key:
+            return latest[1]
+        workers = Workers(thread_count(None))
+        spreads = np.empty(0) if self.has_classes else self._spread.of(inputs, workers)
+        answer = self._outputs(inputs, self._weighing.blend(gap), workers), spreads
+        self._latest = key and (key, answer)
+        return answer
 
     def _outputs(self, inputs: Inputs, blend: Blend, workers: Workers) -> np.ndarray:
         outputs = blend.shifts[-1:]

@@ -30,7 +30,7 @@ from livesvm.lssvm.learning import Lesson, learn
 from livesvm.lssvm.loss import Block
 from livesvm.lssvm.machine import LeastSquaresMachine
 
-SERIES_ROWS, TABLE_ROWS = 1792, 3072  # the most that a member holds
+SERIES_ROWS, TABLE_ROWS = 1792, 2304  # the most that a member holds
 _FEWEST_IN_BLOCK = 50
 _WORTH_THREADS = 200  # rows
 _ARCHIVE_LEAD = 512  # rows before the members are full, from which the archive's settings are learned
