@@ -10,7 +10,7 @@ from livesvm import TableModel, load
 from livesvm.forecast.committee import tuning
 from livesvm.simulate import strip_mill
 from livesvm.table.replay import replay_table
-from tests.plant import COILS, PREDICTED, TARGET, facts, kinds
+from tests.plant import COILS, PREDICTED, TARGET, facts, kinds, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore::livesvm.TableWarning")
 
@@ -51,9 +51,9 @@ def mill(mill_file):
 
 @pytest.fixture
 def small_windows(monkeypatch):
-    """So that a history of a thousand rows is a long one."""
-    monkeypatch.setattr(tuning, "SERIES_ROWS", 1024)
-    monkeypatch.setattr(tuning, "TABLE_ROWS", 1024)
+    """So that a history of 1,200 rows is a long one."""
+    monkeypatch.setattr(tuning, "SERIES_ROWS", 1152)
+    monkeypatch.setattr(tuning, "TABLE_ROWS", 1152)
 
 
 def test_the_demos_mill_is_predicted_nearly_as_well_as_its_noise_allows():
@@ -256,3 +256,56 @@ def test_results_without_noise(results, ordered):
     result = TableModel("y", ordered=ordered, task="regression").fit(table).predict(table[-1:])
     assert np.isfinite(result.iloc[0, :3].to_numpy(float)).all()
     assert result["y_predicted"].iloc[0] == pytest.approx(results[-1], abs=0.05 * np.ptp(results) + 1e-30)
+
+
+@pytest.mark.parametrize("before", [np.nan, 5.0])
+def test_an_input_that_comes_alive_is_learned_soon_and_as_a_new_fit_would(before):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(760, 2)), columns=["x", "late"])
+    table.loc[:639, "late"] = before
+    table["y"] = table["x"] + 2 * table["late"].where(table.index >= 640, 0) + random.normal(0, 1, 760)
+    model = TableModel("y").fit(table[:640])
+    for start in range(640, 690, 5):
+        model.update(table[start : start + 5])
+    assert ((model.predict(table[690:])["y_predicted"] - table["y"][690:]) ** 2).mean() < 2.5
+    assert model.settings_ == TableModel("y").fit(table[:690]).settings_
+
+
+def test_a_time_that_is_a_number_places_a_row_and_may_be_left_out():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"hour": np.arange(400) * 0.5, "x": random.normal(size=400)})
+    table["y"] = table["x"] + table["hour"] / 10 + random.normal(0, 0.1, 400)
+    model = TableModel("y", time="hour", lags=0).fit(table)
+    assert (model.predict(table[50:100])["y_predicted"] - table["y"][50:100]).abs().max() < 0.5
+    assert model.predict(pd.DataFrame({"x": [0.0]}))["y_predicted"][0] == pytest.approx(20, abs=0.5)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.1])
+def test_several_tests_of_each_sample_flatter_neither_the_intervals_nor_the_score(noise):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(700, 4))).add_prefix("x")
+    table["y"] = table["x0"] + np.sin(table["x1"]) + random.normal(0, 1, 700)
+    tests = table.loc[np.repeat(np.arange(200), 4)]
+    model = TableModel("y").fit(tests.assign(y=tests["y"] + random.normal(0, noise, 800)))
+    result = model.predict(table[200:])
+    assert table["y"][200:].between(result["y_low"], result["y_high"]).mean() > 0.84
+    assert facts(model, "y")["predicted_first"]["scores"]["model"]["mse"] > 0.7
+
+
+def test_many_classes_get_calibrated_probabilities(data):
+    table = pd.read_csv(data / "letter.csv.gz")
+    result = TableModel("lettr").fit(table[:3000]).predict(table[-2000:])
+    accuracy = (result["lettr_predicted"] == table["lettr"][-2000:]).mean()
+    assert accuracy > 0.89
+    assert result.filter(like="probability").max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+
+
+def test_scores_after_a_retune_say_that_their_rows_chose_the_settings(mill):
+    assert not facts(mill)["predicted_first"]["chose_settings"]
+    reported = facts(mill.retune())["predicted_first"]
+    assert (reported["rows"], reported["chose_settings"]) == (200, True)
+
+
+def test_a_table_sorted_by_its_results_and_called_ordered_gets_a_note():
+    assert kinds(quick(ordered=True).fit(COILS[:100].sort_values(TARGET)).notes_) == ["sorted_results"]
+    assert kinds(quick(ordered=True).fit(COILS[:100]).notes_) == []

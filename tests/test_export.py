@@ -152,7 +152,7 @@ def test_a_table_model_in_onnx(table_model, tmp_path):
 @pytest.mark.filterwarnings("ignore::livesvm.TableWarning")
 @pytest.mark.parametrize("case", ["table", "series", "timed series", "long history"])
 def test_a_committee_in_onnx(case, tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "TABLE_ROWS", 1024)
+    monkeypatch.setattr(tuning, "TABLE_ROWS", 1152)
     count = 1600 if case == "long history" else 300
     table = strip_mill(count + 60).assign(minute=np.arange(count + 60) * 2.5)
     table["quality"] = np.array(["low", "mid", "high"])[np.digitize(table["tensile_strength"], [440, 520])]

@@ -28,9 +28,9 @@ def model(tmp_path):
 def test_a_days_work(model):
     secret = ROWS[300] | {"coil": "secret id", "carbon": 0.1234567}
     with running(model) as (_, client):
-        assert client.post("/predict", json={"rows": ROWS[300:]}).json()["rows"] == load(model).predict(
-            COILS[300:]
-        ).to_dict("records")
+        assert client.post("/predict", json={"rows": ROWS[300:]}).json()["rows"] == [
+            pytest.approx(row, rel=1e-10) for row in load(model).predict(COILS[300:]).to_dict("records")
+        ]
         assert client.post("/learn", json={"rows": [secret, *ROWS[300:350]]}).json()["added"] == 51
         assert len(load(model).ids_) == client.get("/info").json()["rows_held"] == 351
         assert len(load(shutil.copy(model, model.with_name("copy"))).ids_) == 351

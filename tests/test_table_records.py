@@ -223,14 +223,14 @@ def test_the_commands(run, tmp_path):
     [
         ("--C 3", False, "the newest 400", 400),
         ("--C 3", True, "100 merged ones", 400),
-        ("--ordered", False, "the newest 600", 1370),
-        ("", True, "a sample of 600", 1370),
+        ("--ordered", False, "the newest 1,152", 1500),
+        ("", True, "a sample of 1,152", 1500),
     ],
 )
 def test_a_long_fit_has_a_bounded_plan_and_shows_progress_in_a_pipe(run, monkeypatch, options, is_sorted, plan, most):
     monkeypatch.setattr("livesvm.forecast.settings._MOST_ROWS", 400)
-    monkeypatch.setattr("livesvm.forecast.committee.tuning.SERIES_ROWS", 600)
-    monkeypatch.setattr("livesvm.forecast.committee.tuning.TABLE_ROWS", 600)
+    monkeypatch.setattr("livesvm.forecast.committee.tuning.SERIES_ROWS", 1152)
+    monkeypatch.setattr("livesvm.forecast.committee.tuning.TABLE_ROWS", 1152)
     monkeypatch.setattr("livesvm.forecast.forecaster._STAND_INS", 100)
     monkeypatch.setattr("livesvm.cli.console._FIRST_LINE_SECONDS", 0)
     (COILS.sort_values(TARGET) if is_sorted else COILS).to_csv("old.csv", index=False)

@@ -116,7 +116,7 @@ def test_nothing_of_a_forgotten_row_stays(tmp_path, settings):
     assert_array_equal(load(path).rows(COILS["coil"][151:260], details=True)[PREDICTED], issued)
 
 
-@pytest.mark.parametrize("method", ["auto", "budget", "clustered"])
+@pytest.mark.parametrize("method", ["auto", "exact", "budget", "clustered"])
 def test_no_scale_or_setting_depends_on_a_forgotten_row(method):
     """Models that differed only in that row are the same once it is forgotten."""
     models = []
@@ -127,7 +127,10 @@ def test_no_scale_or_setting_depends_on_a_forgotten_row(method):
     one, other = (model.fitted_targets()[TARGET] for model in models)
     assert (models[0].settings_, one.shift, one.unit) == (models[1].settings_, other.shift, other.unit)
     assert_array_equal(one.scale, other.scale)
-    assert_array_equal(*(np.sort(each.estimator.held_rows()[0], axis=0) for each in (one, other)))
+    if method == "auto":
+        assert_array_equal(*(each.members[0][1].sources.numbers for each in (one, other)))
+    else:
+        assert_array_equal(*(np.sort(each.estimator.held_rows()[0], axis=0) for each in (one, other)))
     assert_frame_equal(*(model.predict(PROBES) for model in models), atol=0.07)
 
 

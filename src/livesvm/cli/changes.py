@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 from livesvm.cli import options
-from livesvm.cli.console import aligned, progress_bar, refuse_overwriting, say, say_choices, say_routine_notes
+from livesvm.cli.console import (
+    aligned,
+    progress_bar,
+    refuse_overwriting,
+    say,
+    say_choices,
+    say_routine_notes,
+    say_scores,
+)
 from livesvm.notes import counted, listed
 
 _DRY_RUN = "Dry run, so nothing was changed."
@@ -146,6 +154,7 @@ def retune(model_path: Path, auto: tuple[str, ...], dry_run: bool, **request: An
     if changes := ["the next row" if each is None else str(each) for each in model.changed_at_]:
         say(f"The process changed at: {', '.join(changes)}")
     say_choices(model)
+    say_scores(model)
     if dry_run:
         say(_DRY_RUN)
 

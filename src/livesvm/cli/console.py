@@ -125,7 +125,10 @@ def say_scores(model: "TableModel") -> None:
         if rows == 0:
             say(f"{name}: no row has yet been predicted before it was learned, so there is no error to report.")
             continue
-        say(f"{name}, {counted(rows, 'row')} predicted before they were learned:")
+        caveat = (
+            " (they also chose the settings, which flatters the model)" * facts["predicted_first"]["chose_settings"]
+        )
+        say(f"{name}, {counted(rows, 'row')} predicted before they were learned{caveat}:")
         say(aligned([["", *row] for row in score_rows(scores)]))
 
 

@@ -67,7 +67,9 @@ def portables(model: Any, target: str | None) -> list[Portable | PortableCommitt
 
 def _of_target(name: str, each: FittedTarget | FittedCommittee) -> Portable | PortableCommittee:
     if each.dates:
-        raise ValueError(f"The date column {each.dates[0]!r} cannot be exported. {EXPORTABLE}")
+        raise ValueError(
+            f"The date column {each.dates[0]!r} cannot be exported. Retune with --ignore for it, or --exportable."
+        )
     if each.lags:
         advice = "Retune with --lags 0." if isinstance(each, FittedCommittee) else EXPORTABLE
         raise ValueError(f"The model of {name!r} uses lags, which cannot be exported. {advice}")

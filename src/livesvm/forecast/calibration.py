@@ -19,15 +19,16 @@ def calibration_of(
     has_time = step.options.ordered
     if isinstance(member, Committee) and member.can_predict:
         rows, guess, known, is_untuned = member.replayed(series, log)
-        leads = guess.leads if member.has_classes else guess.value
+        if guess.scores is not None:
+            return Probabilities.of_scores(guess.scores, member.classes, series.labels[rows])
         has_time = member.settings.has_time
     else:
         rows, outputs = backtest.scored(series, log, member.has_classes)
-        guess, leads = Guess(outputs[:, 0]), outputs[:, 1]
+        if member.has_classes:
+            return Probabilities.of_leads(outputs[:, 0], outputs[:, 1], series.labels[rows])
+        guess = Guess(outputs[:, 0])
         known = known_before(rows, step.options.delay * has_time)
         is_untuned = np.ones(len(rows), bool)
-    if member.has_classes:
-        return Probabilities(guess.value, leads, series.labels[rows])
     described = interval_rows(guess, series.values[rows], step.layout.groupings(step.landmarks.group))
     errors = np.abs(series.labels[rows] - guess.value)
     return Intervals(Outcomes(errors, known if has_time else None, is_untuned), described, step.options.level)

@@ -114,7 +114,8 @@ class Member:
 
     def is_unlearned(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each cell in those columns of categories, whether no learned row has its like."""
-        return self.encoding.indicators.of(values.take(columns, axis=1), columns) < 0
+        is_used = among(columns, self.encoding.layout.categories)  # format 1's layout may lack some
+        return is_used & (self.encoding.indicators.of(values.take(columns, axis=1), columns) < 0)
 
     def follow(self, series: Series, layout: Layout, reviewed: int, start: int, undo: Undo) -> None:
         """The series has changed from `start` on."""

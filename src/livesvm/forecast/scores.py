@@ -10,17 +10,18 @@ from livesvm.forecast.committee.committee import Committee
 from livesvm.forecast.forecaster import Forecaster
 from livesvm.forecast.step import Log, Step
 
+_CHOSEN = {"method", "kernel", "C", "gamma", "epsilon"}  # unless these are fixed, the scored rows may have chosen them
 _PAST_ROWS = 5000  # that the guesses go by
 
 
 def predicted_first(forecaster: Forecaster, log: Log, step: Step) -> dict[str, Any]:
-    """The number of rows, and scores by "model", "mean", "persistence" in a series, and "group_mean" with a group."""
+    """The scores are by "model", "mean", "persistence" in a series, and "group_mean" with a group."""
     series, member = forecaster.series, forecaster.member
-    if isinstance(member, Committee):
-        rows, predicted = member.predicted_first(series) if member.can_predict else (series.known, series.known)
+    if isinstance(member, Committee) and member.can_predict:
+        rows, predicted, is_honest = member.predicted_first(series)
     else:
         rows, outputs = forecaster.backtest.scored(series, log, forecaster.has_classes)
-        predicted = outputs[:, 0]
+        predicted, is_honest = outputs[:, 0], step.options.work == 0 or step.options.fixed.keys() >= _CHOSEN
     options = step.options
     if options.ordered:
         past = series.known[-_PAST_ROWS - len(rows) :]
@@ -31,7 +32,7 @@ def predicted_first(forecaster: Forecaster, log: Log, step: Step) -> dict[str, A
     has_past = counts > 0
     rows, predicted, counts = rows[has_past], predicted[has_past], counts[has_past]
     if len(rows) == 0:
-        return {"rows": 0, "scores": {}}
+        return {"rows": 0, "chose_settings": False, "scores": {}}
     labels = series.labels[past]
     guesses = {"model": predicted, "mean": _usual(labels, counts, forecaster.has_classes)}
     if (group := step.landmarks.group) is not None:
@@ -45,6 +46,7 @@ def predicted_first(forecaster: Forecaster, log: Log, step: Step) -> dict[str, A
     actual = series.labels[rows]
     return {
         "rows": len(rows),
+        "chose_settings": not is_honest,
         "scores": {name: score(actual, each, forecaster.has_classes) for name, each in guesses.items()},
     }
 

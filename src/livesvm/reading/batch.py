@@ -64,17 +64,20 @@ class Reader:
         return batch._replace(ids=read_ids(sheet, schema.key) if schema.key else None)
 
     def for_predicting(self, table: Table) -> Batch:
-        """Only the features are read, and nothing is settled."""
-        columns = [self.schema.columns[at] for at in self.features]
+        """Only the features are read, and the time if it is there. Nothing is settled."""
+        wanted = list(self.features)
+        if self.schema.time is not None and self.schema.time not in wanted:
+            wanted.append(self.schema.time)
+        columns = [self.schema.columns[at] for at in wanted]
         sheet = Sheet(table, [column.name for column in columns], self.schema.known_names)
         notes = []
-        for at in () if sheet.has.all() else np.flatnonzero(~sheet.has.all(axis=0)):
+        for at in () if sheet.has.all() else np.flatnonzero(~sheet.has[:, : len(self.features)].all(axis=0)):
             name = columns[at].name
             if columns[at].is_required:
                 where = f"{sheet.place(int(sheet.has[:, at].argmin()))}: " * (name in sheet)
                 raise ValueError(where + absence(name, sheet.others))
             notes.append(Note("absent_column", f"{name!r} is now an input, and is taken as missing here.", name))
-        batch = self._converted(sheet, self.features, sheet.has, False)
+        batch = self._converted(sheet, wanted, sheet.has, False)
         batch.notes.extend(notes)
         return self._without_declared_codes(batch) if self.na else batch
 

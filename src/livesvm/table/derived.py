@@ -156,6 +156,8 @@ class Derived:
             notes = self._check_classes(forecaster, touched, step)
         else:
             notes = findings.about_results(records, forecaster, start, was_aside, edit.keys)
+        if step.number == FIT and self.options.ordered and records.schema.time is None:
+            notes += findings.about_order(forecaster)
         if len(added) and forecaster.can_predict:
             records.log(added, target, *forecaster.issue(added, self.options.delay))
         forecaster.learn(log, step._replace(start=start), undo)

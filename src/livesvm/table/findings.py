@@ -6,6 +6,7 @@ import numpy as np
 
 from livesvm.features.clean import CleanRows
 from livesvm.features.review import Review
+from livesvm.forecast.backtest import is_sorted_by
 from livesvm.forecast.committee.design import CommitteeSettings
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
 from livesvm.forecast.forecaster import Forecaster
@@ -82,6 +83,19 @@ def about_results(
         finding = f"{name!r} and the inputs stand still, so the repeats are not learned: {listed(ids)}."
         notes.append(Note("standstill", finding, name, tuple(ids)))
     return notes
+
+
+def about_order(forecaster: Forecaster) -> list[Note]:
+    """For rows that were said to be in order of time, with no time column to show it."""
+    labels = forecaster.series.labels[forecaster.series.known]
+    if len(labels) < FEWEST_TO_LEARN or np.ptp(labels) == 0 or not is_sorted_by(labels, forecaster.has_classes):
+        return []
+    if forecaster.has_classes and np.count_nonzero(np.diff(labels)) >= len(np.unique(labels)):
+        return []  # a class has come back
+    finding = (
+        f"The rows seem sorted by {forecaster.name!r}. If that is not their order in time, do not call them ordered."
+    )
+    return [Note("sorted_results", finding, forecaster.name)]
 
 
 def about_classes(records: Records, forecaster: Forecaster, rows: np.ndarray) -> list[Note]:

@@ -7,7 +7,8 @@ import numpy as np
 from livesvm.features.layout import Layout
 from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
-from livesvm.forecast.committee.design import Clock, CommitteeSettings, Design, Frame
+from livesvm.forecast.committee.clock import Clock
+from livesvm.forecast.committee.design import CommitteeSettings, Design, Frame
 from livesvm.forecast.committee.recipes import BY_NAME
 from livesvm.forecast.settings import Settings
 from livesvm.lssvm.kernel import Composite, Terms

@@ -46,7 +46,8 @@ def _target_info(state: State, target: int) -> dict[str, Any]:
     aside = forecaster.trust.aside
     return {
         "task": "classification" if forecaster.has_classes else "regression",
-        "settings": forecaster.member.settings.plain(),
+        "in_words": member.settings.describe(forecaster.has_classes),
+        "settings": member.settings.plain(),
         **({"members": member.describe_candidates()} if isinstance(member, Committee) and member.can_predict else {}),
         "rows_learned": forecaster.member.rows_learned,
         "rows_waiting": int(np.isnan(forecaster.series.labels).sum()),

@@ -32,6 +32,7 @@ from livesvm.lssvm.machine import LeastSquaresMachine
 _JUMP = 384  # rows that leave the window together, since that costs a new factor
 _TABLE_JUMP = 256  # likewise, and that are scrambled together
 _SCORED_ROWS = 1000
+_FEWEST_REPORTED, _MOST_FLATTERED = 20, 200  # rows
 _WORTH_THREADS, _SLOW = 3e7, 2e9  # multiply-adds for each member
 _ROWS_A_CHUNK = 8192
 _NONE = np.empty(0, np.int64)
@@ -51,7 +52,9 @@ class Committee:
 
     def __init__(self, settings: CommitteeSettings, target: int | None, svm: Member | None = None) -> None:
         """`target` is the column of the classes, or None. `svm` is for `Archive`."""
-        longest_gap = min(max(settings.usual_gap + 1, LONGEST_GAP), settings.size) if settings.has_time else 0
+        longest_gap = (
+            min(max(settings.usual_gap + 1, LONGEST_GAP), settings.size) if settings.has_time else order.LONGEST_REPEAT
+        )
         self.settings = settings
         self.has_classes = target is not None
         self.machines = [LeastSquaresMachine(design.kernel, longest_gap) for design in settings.designs]
@@ -137,7 +140,7 @@ class Committee:
         known = self._weighing.known_at(settings.usual_gap)
         ahead = np.zeros_like(known)
         if settings.has_time:
-            known, ahead = known_when_added(self._rows, known, log, self._frame.delay)
+            known, ahead = known_when_added(self._rows, known, log, self._frame.delay, self._frame.batch)
         errors = self._weighing.replayed(known)
         skipped = 0 if self.has_classes else max(len(known) - self._spread.replayable, 0)
         first = scored.start + skipped
@@ -153,12 +156,17 @@ class Committee:
         return Replay(rows, guess, known, settings.is_untuned(series.known, rows))
 
     @one_blas_thread()
-    def predicted_first(self, series: Series) -> tuple[np.ndarray, np.ndarray]:
-        """The latest rows that played no part in the settings, and what the rows before each predict for it."""
+    def predicted_first(self, series: Series) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The latest rows, what the rows before each predict for it, and whether they played no part in the settings.
+
+        They did not, unless too few such rows have come, as just after a retune.
+        """
         rows = self._rows[self._weighing.scored]
         outputs = self._targets(series, rows) - self._weighing.honest_errors()
         is_untuned = self.settings.is_untuned(series.known, rows)
-        return rows[is_untuned], self._as_guess(outputs[is_untuned], None).value
+        is_honest = bool(is_untuned.sum() >= min(_FEWEST_REPORTED, max(len(rows) // order.HELD_BACK, 1)))
+        chosen = is_untuned if is_honest else slice(-_MOST_FLATTERED, None)
+        return rows[chosen], self._as_guess(outputs[chosen], None).value, is_honest
 
     def describe_candidates(self) -> dict[str, dict[str, Any]]:
         """By name, what each goes by, and its weight now."""
@@ -189,7 +197,7 @@ class Committee:
             return known
         count = max((len(known) - 1) // _TABLE_JUMP * _TABLE_JUMP, settings.tuned_rows)
         if count != len(self._scrambled) or start <= known[count - 1]:
-            self._scrambled = order.scrambled(known[:count])
+            self._scrambled = order.scrambled(known[:count], settings.is_sorted)
         return np.append(self._scrambled, known[count:])
 
     def _follow_classes(self, series: Series, start: int) -> bool:

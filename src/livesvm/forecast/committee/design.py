@@ -11,6 +11,7 @@ from livesvm.features.filters import REACH, filtered
 from livesvm.features.layout import Layout, Series, lagged
 from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
+from livesvm.forecast.committee.clock import Clock
 from livesvm.forecast.committee.order import tuning_rows
 from livesvm.forecast.committee.recipes import Recipe
 from livesvm.forecast.committee.timeline import usual_gap
@@ -19,26 +20,6 @@ from livesvm.lssvm.kernel import Composite, Points
 from livesvm.lssvm.learning import flattened
 
 MISSING = -2.0  # as a category. One that the records lack is −1
-_LONGEST_TIME = 1e9  # steps, so that a stray date keeps the others' digits
-
-
-class Clock(NamedTuple):
-    """Time is counted in the usual steps between rows."""
-
-    column: int
-    origin: float
-    step: float
-
-    def read(self, values: np.ndarray) -> np.ndarray:
-        return ((values[:, self.column] - self.origin) / self.step).clip(-_LONGEST_TIME, _LONGEST_TIME)
-
-    def filled(self, values: np.ndarray, past: np.ndarray) -> np.ndarray:
-        """A row that has no time is taken to be the next after the `past` ones."""
-        is_blank = np.isnan(values[:, self.column])
-        if is_blank.any():
-            values = values.copy()
-            values[is_blank, self.column] = past[-1, self.column] + self.step
-        return values
 
 
 class Inputs(NamedTuple):
@@ -88,7 +69,6 @@ class Frame(NamedTuple):
         if self.changes:
             categories = np.column_stack((categories, np.searchsorted(self.changes, positions, "right")))
         times = positions.astype(np.float64) if self.clock is None else self.clock.read(values)
-        times[np.isnan(times)] = -_LONGEST_TIME
         return Inputs(series, rows, self.scale.apply(self.layout.measured(stretch)), places, categories, times)
 
 
@@ -167,8 +147,7 @@ class CommitteeSettings:
         return np.isin(np.arange(self.tuned_rows + 1), tuning_rows(np.arange(self.tuned_rows), False, self.is_sorted))
 
     def plain(self) -> dict[str, Any]:
-        entries = {name: getattr(self, name) for name in ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")}
-        return entries | {"in_words": self.describe()}
+        return {name: getattr(self, name) for name in Settings().plain()}
 
     def describe(self, is_classification: bool = False) -> str:
         names = ", ".join(design.recipe.name for design in self.designs)

@@ -3,6 +3,7 @@
 import numpy as np
 
 TUNING_ROWS = 1216
+LONGEST_REPEAT = 16  # neighbouring rows with the same inputs
 HELD_BACK = 8  # one row in this many of a sorted table is kept from its settings
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _STRETCHES = 16
@@ -11,16 +12,20 @@ _FEWEST = 2 * _STRETCHES
 _SAMPLE = 4000
 
 
-def scrambled(rows: np.ndarray) -> np.ndarray:
-    """Any run of the result is spread evenly over `rows`, and more rows leave the order of the others as it is."""
-    return rows[np.argsort(np.arange(1, len(rows) + 1) * _GOLDEN % 1)]
+def scrambled(rows: np.ndarray, is_sorted: bool) -> np.ndarray:
+    """Any long run of the result is spread evenly over `rows`.
+
+    Unless they are sorted, neighbours stay together, since they may be tests of one sample.
+    """
+    chunks = np.arange(len(rows)) // (1 if is_sorted else LONGEST_REPEAT)
+    return rows[np.argsort((chunks + 1) * _GOLDEN % 1, kind="stable")]
 
 
 def tuning_rows(known: np.ndarray, has_time: bool, is_sorted: bool) -> np.ndarray:
     """Those of `known` that settings are learned from, in the order in which they are taken."""
     if has_time:
         return known[-TUNING_ROWS:]
-    return scrambled(known)[: min(TUNING_ROWS, len(known) - is_sorted * (len(known) // HELD_BACK))]
+    return scrambled(known, is_sorted)[: min(TUNING_ROWS, len(known) - is_sorted * (len(known) // HELD_BACK))]
 
 
 def share_between(values: np.ndarray, stretches: int) -> float:

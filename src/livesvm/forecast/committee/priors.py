@@ -69,7 +69,9 @@ def as_svm(kernel: Composite, has_classes: bool) -> Settings:
     unit = unit or 1.0
     deviation = np.sqrt(kernel.noise)
     C = np.clip(1.4 * (kernel.terms.lasting + kernel.linear.sum()) / deviation, *_SVM_C)
-    epsilon = 0.1 if has_classes else max(0.5 * deviation, _SVM_LEAST_EPSILON)
+    if has_classes:
+        C = _SVM_C[1]
+    epsilon = max(0.5 * deviation, _SVM_LEAST_EPSILON)
     return Settings(
         "exact", None, "matern", float(C), float(unit**2 / 6), float(epsilon), 0, tuple((scales / unit).tolist())
     )

@@ -26,6 +26,12 @@ _COMPARED_BLOCKS, _FEWEST_COMPARED = 12, 3
 _SURPRISE = 3.0
 _QUIET_BLOCKS = 16  # after a change, before another is looked for
 
+# An input wakes when it was blank or all but still in the rows learned from, and now has values far outside theirs.
+_STILL_ROWS = 512
+_WAKING_RANGES = 5.0
+_WAKING_STEP = 8
+_AFTER_WAKING = np.array([12, 32, 96, 288])  # such rows
+
 
 class Schedule:
     """It only caches: a new one gives the same answers."""
@@ -35,6 +41,7 @@ class Schedule:
         self._errors: dict[int, float] = {}  # by the known rows up to a block's end
         self._sorted = 0, False  # of so many known rows
         self._change = (0, 0), 0  # for a regular point and so many blocks
+        self._waking = (0, 0), 0  # likewise
 
     @property
     def is_sorted(self) -> bool:
@@ -64,7 +71,10 @@ class Schedule:
         wanted = regular, settled // _BLOCK
         if wanted != self._change[0]:
             self._change = wanted, self._point_after_change(series, step.layout, regular, settled)
-        return max(*points, self._change[1])
+        wanted = regular, len(known) // _WAKING_STEP
+        if wanted != self._waking[0] or unchanged < wanted[1] * _WAKING_STEP:
+            self._waking = wanted, _point_after_waking(series, step.layout, regular, wanted[1] * _WAKING_STEP)
+        return max(*points, self._change[1], self._waking[1])
 
     def _point_after_change(self, series: Series, layout: Layout, regular: int, settled: int) -> int:
         point = 0
@@ -91,6 +101,23 @@ class Schedule:
 def regular_point(known: int) -> int:
     settled = max(known - min(known // _UNSETTLED_SHARE, _MOST_UNSETTLED), FEWEST_TO_LEARN)
     return max(rounded_down(settled, 3 if settled < _FINE_UP_TO else 2), settled - settled % _LONGEST_INTERVAL)
+
+
+def _point_after_waking(series: Series, layout: Layout, regular: int, count: int) -> int:
+    """Among the first `count` known rows. An input that woke just before the regular point counts too."""
+    first = max(regular - _AFTER_WAKING[-2], regular // 2)
+    oldest = max(first - _STILL_ROWS, 0)
+    values = series.values.take(series.known[oldest : count - _WAKING_STEP], axis=0).take(layout.numbers, axis=1)
+    before, after = np.split(values, [first - oldest])
+    low = np.fmin.reduce(before, axis=0, initial=np.inf)
+    high = np.fmax.reduce(before, axis=0, initial=-np.inf)
+    room = _WAKING_RANGES * np.maximum(high - low, 0.0)
+    is_outside = (after < low - room) | (after > high + room)
+    point = 0
+    for column in is_outside[:, is_outside.sum(axis=0) >= _AFTER_WAKING[0]].T:
+        places = column.nonzero()[0]
+        point = max(point, first + int(places[_AFTER_WAKING[len(places) >= _AFTER_WAKING][-1] - 1]) + 1)
+    return point
 
 
 def _line_error(numbers: np.ndarray, labels: np.ndarray, has_classes: bool) -> float:

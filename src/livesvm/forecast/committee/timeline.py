@@ -3,7 +3,9 @@
 import numpy as np
 
 from livesvm.forecast.backtest import is_bulk
+from livesvm.forecast.committee.order import LONGEST_REPEAT
 from livesvm.forecast.step import FIT, Log
+from livesvm.lssvm.kernel import Points
 
 _BULK_AMONG = 900  # rows. However long the history, over a third of so many at once are a backlog
 
@@ -18,7 +20,19 @@ def known_before(positions: np.ndarray, gap: int) -> np.ndarray:
     return positions.searchsorted(positions - gap)
 
 
-def known_when_added(rows: np.ndarray, usual: np.ndarray, log: Log, delay: int) -> tuple[np.ndarray, np.ndarray]:
+def known_before_repeats(points: Points) -> np.ndarray:
+    """In a table, neighbours with the same inputs are tests of one sample, so none may be predicted from another."""
+    assert points.norms is not None
+    is_repeat = (np.diff(points.norms, prepend=np.nan) == 0) & ~np.diff(points.categories, axis=0, prepend=0).any(
+        axis=1
+    )
+    places = np.arange(len(points))
+    return np.maximum(np.maximum.accumulate(np.where(is_repeat, 0, places)), places - LONGEST_REPEAT)
+
+
+def known_when_added(
+    rows: np.ndarray, usual: np.ndarray, log: Log, delay: int, batch: int
+) -> tuple[np.ndarray, np.ndarray]:
     """For the last of `rows`: how many had their results then, and how many came before each in the same change.
 
     Rows that came in bulk were not predicted as they came, so they keep their `usual` count.
@@ -32,4 +46,4 @@ def known_when_added(rows: np.ndarray, usual: np.ndarray, log: Log, delay: int) 
     # The factor can leave out only the latest rows, so one very late result is taken to have been there.
     earliest_from = np.minimum.accumulate(log.result_in[rows][::-1])[::-1]
     known = np.minimum(earliest_from.searchsorted(added_in), known_before(rows, delay)[first:])
-    return np.where(is_predicted, known, usual), is_predicted * (places - starts)
+    return np.where(is_predicted, known, usual), np.where(is_predicted, places - starts, batch // 2)

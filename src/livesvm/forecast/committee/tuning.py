@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from livesvm._digest import row_digests
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
@@ -16,7 +17,8 @@ from livesvm.features.layout import Series
 from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
 from livesvm.forecast.committee import order, priors
-from livesvm.forecast.committee.design import Clock, CommitteeSettings, Design, Frame, Inputs, unscaled_features
+from livesvm.forecast.committee.clock import Clock
+from livesvm.forecast.committee.design import CommitteeSettings, Design, Frame, Inputs, unscaled_features
 from livesvm.forecast.committee.recipes import FOR_ARCHIVE, FOR_SERIES, FOR_TABLES, Recipe
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
 from livesvm.forecast.committee.timeline import known_before, usual_gap
@@ -34,12 +36,12 @@ SERIES_ROWS, TABLE_ROWS = 1792, 2304  # the most that a member holds
 _FEWEST_IN_BLOCK = 50
 _WORTH_THREADS = 200  # rows
 _ARCHIVE_LEAD = 512  # rows before the members are full, from which the archive's settings are learned
+_MANY_CLASSES_SQUARED_SHARE = 0.9  # outputs that are mostly −1 are far from Gaussian, so the likelihood misleads
 _TRIAL_ROWS = 1024
 _WIDEST_WITH_HISTORY = 100  # numbers
 _HISTORY_GAIN = 0.95  # of the squared error. History makes a prediction depend on other rows, so it must earn that
 _OPTIMISM = 0.3  # that a learned scale adds to the rows' squared errors, in the units of one
 _DRIFT_ROWS, _DRIFT_SHARE = 25, 0.2  # a table drifts if this share of its errors lies between stretches so long
-_STEP_ROWS = 16  # over which the usual time between rows is measured
 # Seconds of a typical core, for one step on one block: by its rows cubed, and by its entries' features.
 _CUBIC_WORK, _FEATURE_WORK = 8e-11, 1.5e-10
 
@@ -94,11 +96,19 @@ class Tuner:
 
     def _designing(self, has_time: bool) -> tuple[Frame, list[Callable[[], Design]]]:
         rows = order.tuning_rows(self._known, has_time, self.is_sorted)
+        rows = rows if has_time else self._without_copies(rows)
         recipes = self._recipes()
         frame = self._frame(rows, has_time)
         inputs = frame.inputs(self._series, rows, any(recipe.has_history for recipe in recipes), rows)
         work = self._step.options.work / len(recipes)
         return frame, [partial(self._design, recipe, frame, inputs, has_time, work) for recipe in recipes]
+
+    def _without_copies(self, rows: np.ndarray) -> np.ndarray:
+        """A row that repeats another, result and all, would persuade a kernel that there is no noise."""
+        layout, values = self._step.layout, self._series.values[rows]
+        return rows[
+            firsts(row_digests(layout.measured(values), values[:, layout.categories], self._series.labels[rows]))
+        ]
 
     def _recipes(self) -> list[Recipe]:
         options, numbers = self._step.options, len(self._step.layout.numbers)
@@ -117,7 +127,7 @@ class Tuner:
         step, values = self._step, self._series.values[rows]
         shift, unit = (0.0, 1.0) if self._has_classes else Scale.of(self._series.labels[rows, None]).of_label()
         group = step.landmarks.group if step.landmarks.group in step.layout.categories.tolist() else None
-        clocks = (_clock(values, column) for column in step.landmarks.clocks if has_time)
+        clocks = (Clock.of(values, column) for column in step.landmarks.clocks if has_time)
         scale = Scale.of(step.layout.measured(values))
         timing = step.options.delay, step.options.batch, next(filter(None, clocks), None)
         return Frame(step.layout, scale, shift, unit, self._has_classes, group, *timing, step.landmarks.changes)
@@ -140,13 +150,11 @@ class Tuner:
         blocks = [_block(points, targets, inputs.rows, places, gap) for places in _blocks(recipe, len(points))]
         sizes = np.array([len(block.points) for block in blocks])
         step_work = (_CUBIC_WORK * sizes**3 + _FEATURE_WORK * sizes**2 * points.numbers.shape[1]).sum()
-        can_learn = (
-            len(points) >= FEWEST_TO_LEARN - FEWEST_TO_LEARN // order.HELD_BACK and np.ptp(targets, axis=0).any()
-        )
-        steps = int(min(recipe.steps, work / step_work)) if can_learn else 0
-        return design._replace(
-            kernel=learn(Lesson(start, recipe.prior, is_offset_fixed, blocks, recipe.squared_share, steps))
-        )
+        is_enough = len(points) >= FEWEST_TO_LEARN - FEWEST_TO_LEARN // order.HELD_BACK
+        steps = int(min(recipe.steps, work / step_work)) if is_enough and np.ptp(targets, axis=0).any() else 0
+        squared_share = _MANY_CLASSES_SQUARED_SHARE if targets.shape[1] > 2 else recipe.squared_share
+        lesson = Lesson(start, recipe.prior, is_offset_fixed, blocks, squared_share, steps)
+        return design._replace(kernel=learn(lesson))
 
     def _errors(self, frame: Frame, designs: list[Design]) -> np.ndarray:
         """On the newest rows, in their own order."""
@@ -185,10 +193,10 @@ class Tuner:
         """They change only when the known rows double, since a new setting costs the archive a refit."""
         if len(self._known) < self._size - _ARCHIVE_LEAD:
             return self._known[:0]
-        return order.scrambled(self._known[: rounded_down(len(self._known), 1)])[: order.TUNING_ROWS]
+        return order.tuning_rows(self._known[: rounded_down(len(self._known), 1)], False, self.is_sorted)
 
     def _archive(self) -> Settings | None:
-        rows = self._archive_rows()
+        rows = self._without_copies(self._archive_rows())
         if len(rows) == 0:
             return None
         frame = self._frame(rows, has_time=False)._replace(changes=())
@@ -220,14 +228,3 @@ def _history_scale(recipe: Recipe, history: np.ndarray) -> Scale:
         return scale
     is_mean = np.repeat([weights.min() >= 0 for weights in recipe.filters], history.shape[1] // len(recipe.filters))
     return Scale(np.where(is_mean, 0.0, scale.shift), np.where(is_mean, 1.0, scale.factor))
-
-
-def _clock(values: np.ndarray, column: int) -> Clock | None:
-    """None unless the column's times rise with the rows."""
-    times = values[:, column]
-    times = times[~np.isnan(times)]
-    if len(times) < max(len(values) / 2, 2) or np.mean(np.diff(times) < 0) > 0.01 or times[-1] <= times[0]:
-        return None
-    apart = min(_STEP_ROWS, len(times) - 1)
-    step = np.median(times[apart:] - times[:-apart]) / apart
-    return Clock(column, float(times[-1]), float(step if step > 0 else (times[-1] - times[0]) / len(times)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from livesvm.forecast.committee import shift
 from livesvm.forecast.committee.design import CommitteeSettings
-from livesvm.forecast.committee.timeline import known_before
+from livesvm.forecast.committee.timeline import known_before, known_before_repeats
 from livesvm.forecast.committee.weights import best_weights
 from livesvm.lssvm.machine import LeastSquaresMachine
 
@@ -58,6 +58,10 @@ class Weighing:
 
     def known_at(self, gap: int) -> np.ndarray:
         """For each row from the first scored one on, how many have their results."""
+        if not self._settings.has_time:
+            return (
+                known_before_repeats(self._machines[0].points.part(slice(self.scored.start, None))) + self.scored.start
+            )
         return (known_before(self._rows, gap) if gap else np.arange(len(self._rows)))[self.scored.start :]
 
     def blend(self, gap: int) -> Blend:
