@@ -176,7 +176,7 @@ def test_a_committee_in_onnx(case, tmp_path, monkeypatch):
     strength, quality = onnxruntime.InferenceSession(path).run(
         ["tensile_strength_predicted", "quality_predicted"], feed
     )
-    expected = model.predict(rows)
+    expected = model.predict(rows[model.features_])  # with no time, each is the next row
     assert_allclose(strength, expected["tensile_strength_predicted"], atol=1e-4 * np.ptp(strength), rtol=0)
     assert quality.tolist() == expected["quality_predicted"].tolist()
     with pytest.raises(ValueError, match=r"committee.*--exportable"):

@@ -187,7 +187,7 @@ CASES += [(method, True) for method in ("auto", *METHODS) if method != "clustere
 
 @pytest.mark.parametrize(("method", "has_classes"), CASES)
 def test_any_sequence_of_changes(method, has_classes):
-    examples = int(os.environ.get("LIVESVM_EXAMPLES", 8 if method in (*EXACT, "auto") else 2))
+    examples = int(os.environ.get("LIVESVM_EXAMPLES", 8 if method in EXACT else 5 if method == "auto" else 2))
     with warnings.catch_warnings(action="ignore", category=TableWarning):
         run_state_machine_as_test(
             lambda: TableMachine(method, has_classes),

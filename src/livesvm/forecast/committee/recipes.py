@@ -59,7 +59,7 @@ FOR_SERIES = (
         prior=_FEW_MATTER,
     ),
 )
-_TABLE = Recipe("", "", blocks=3, block_rows=406, squared_share=0.0, steps=20)
+_TABLE = Recipe("", "", blocks=3, block_rows=406, squared_share=0.0, steps=17)
 FOR_TABLES = (
     _TABLE._replace(name="values", words="the inputs, evened out", rank_share=0.5, prior=Prior(10.0, freedom=3.0)),
     _TABLE._replace(
@@ -71,5 +71,5 @@ FOR_TABLES = (
         prior=Prior(1.5),
     ),
 )
-FOR_ARCHIVE = _TABLE._replace(prior=Prior(4.0, freedom=3.0))
+FOR_ARCHIVE = _TABLE._replace(blocks=4, block_rows=304, steps=12, prior=Prior(4.0, freedom=3.0))
 BY_NAME = {recipe.name: recipe for recipe in (*FOR_SERIES, *FOR_TABLES)}
