@@ -113,7 +113,7 @@ def keeping(exportable: bool | None = None, most_waiting: int | None = None) -> 
         click.option(
             "--exportable/--not-exportable",
             default=exportable,
-            help="Choose only among models that `livesvm export` can write.",
+            help="One SVM that `livesvm export` can write in both formats.",
         ),
         click.option(
             "--most-waiting",

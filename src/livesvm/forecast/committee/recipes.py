@@ -71,5 +71,6 @@ FOR_TABLES = (
         prior=Prior(1.5),
     ),
 )
-FOR_ARCHIVE = _TABLE._replace(blocks=4, block_rows=304, steps=12, prior=Prior(4.0, freedom=3.0))
+FOR_ARCHIVE = _TABLE._replace(steps=22, prior=Prior(4.0, freedom=3.0))
+FOR_SHORT_ARCHIVE = FOR_ARCHIVE._replace(blocks=4, block_rows=304, steps=12)  # it has little that the members lack
 BY_NAME = {recipe.name: recipe for recipe in (*FOR_SERIES, *FOR_TABLES)}

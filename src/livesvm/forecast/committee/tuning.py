@@ -19,7 +19,7 @@ from livesvm.features.warp import Warp
 from livesvm.forecast.committee import order, priors
 from livesvm.forecast.committee.clock import Clock
 from livesvm.forecast.committee.design import CommitteeSettings, Design, Frame, Inputs, unscaled_features
-from livesvm.forecast.committee.recipes import FOR_ARCHIVE, FOR_SERIES, FOR_TABLES, Recipe
+from livesvm.forecast.committee.recipes import FOR_ARCHIVE, FOR_SERIES, FOR_SHORT_ARCHIVE, FOR_TABLES, Recipe
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
 from livesvm.forecast.committee.timeline import known_before, usual_gap
 from livesvm.forecast.committee.weights import best_weights
@@ -37,6 +37,7 @@ _FEWEST_IN_BLOCK = 50
 _WORTH_THREADS = 200  # rows
 _ARCHIVE_LEAD = 512  # rows before the members are full, from which the archive's settings are learned
 _MANY_CLASSES_SQUARED_SHARE = 0.9  # outputs that are mostly −1 are far from Gaussian, so the likelihood misleads
+_LONG_HISTORY = 4096  # rows
 _TRIAL_ROWS = 1024
 _WIDEST_WITH_HISTORY = 100  # numbers
 _HISTORY_GAIN = 0.95  # of the squared error. History makes a prediction depend on other rows, so it must earn that
@@ -174,10 +175,8 @@ class Tuner:
             return False
         (errors,) = self._errors(frame, [design])
         # About zero, not about their mean: a model that lags behind a steady drift is always off the same way.
-        return (
-            bool(errors.any())
-            and order.share_between(np.vstack((errors, -errors)), 2 * (len(errors) // _DRIFT_ROWS)) > _DRIFT_SHARE
-        )
+        mirrored = np.vstack((errors, -errors))
+        return bool(errors.any()) and order.share_between(mirrored, 2 * (len(errors) // _DRIFT_ROWS)) > _DRIFT_SHARE
 
     def _history_pays(self, frame: Frame, designs: list[Design]) -> bool:
         errors = self._errors(frame, designs)
@@ -201,7 +200,8 @@ class Tuner:
             return None
         frame = self._frame(rows, has_time=False)._replace(changes=())
         work = self._step.options.work / len(FOR_SERIES)
-        design = self._design(FOR_ARCHIVE, frame, frame.inputs(self._series, rows, False, rows), False, work)
+        recipe = FOR_ARCHIVE if len(self._known) >= _LONG_HISTORY else FOR_SHORT_ARCHIVE
+        design = self._design(recipe, frame, frame.inputs(self._series, rows, False, rows), False, work)
         return priors.as_svm(design.kernel, self._has_classes)
 
 
