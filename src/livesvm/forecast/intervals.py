@@ -17,8 +17,9 @@ _SUMMARY_ROWS = 200
 _BANDS = 4  # of the predicted value
 _MOST_GROUPINGS = 4  # columns of categories
 _CHANCE = 2.0  # groups must differ by this many times the variance that chance explains on average
-_RUN_SHARE = 0.5  # of the correlation between neighbours, that rows of one run are taken to share
+_RUN_SHARE = 0.1  # of the correlation between neighbours, that rows of one run are taken to share
 _LEAST_PRIOR = 3.0  # rows' worth of belief that a group's errors are like the others'
+_TAIL_ROWS = 30  # likewise for the tail of its errors
 _FEWEST_REPEATS = 10  # rows beyond one a group, to tell chance by
 _RECENT_GAIN, _MOST_RECENT_SHARE = 0.15, 0.7
 
@@ -62,6 +63,7 @@ class Intervals:
         for cells in rows.categories.T[:_MOST_GROUPINGS]:
             categories, group_of = np.unique(np.nan_to_num(cells, nan=-2.0), return_inverse=True)
             factors = _factors(scores, group_of, len(categories))
+            factors *= _tail_factors(scores / factors[group_of], group_of, len(categories), level)
             self._groups.append((np.append(categories, np.inf), np.append(factors, 1.0)))
             scores = scores / factors[group_of]
         recent = _recent_factors(scores, known) if known is not None else np.ones(1)
@@ -101,6 +103,16 @@ def _factors(scores: np.ndarray, group_of: np.ndarray, groups: int) -> np.ndarra
     real = max(sizes @ (means - 1) ** 2 - (groups - 1) * chance, 0.0) / len(scores)
     belief = np.minimum(real * sizes / (real * sizes + chance), sizes / (sizes + _LEAST_PRIOR)) if real else 0.0
     return 1 + belief * (means - 1)
+
+
+def _tail_factors(scores: np.ndarray, group_of: np.ndarray, groups: int, level: float) -> np.ndarray:
+    """At least 1. A group whose errors have a longer tail than the others' would be covered less than they are."""
+    sizes = np.bincount(group_of, None, groups)
+    ranked = scores[np.lexsort((scores, group_of))]
+    own = ranked[sizes.cumsum() - sizes + np.minimum(np.ceil(level * (sizes + 1)).astype(np.int64), sizes) - 1]
+    shared = np.sort(scores)[int(level * (len(scores) - 1))]
+    excess = np.maximum(own / shared - 1, 0.0) if shared else np.zeros(groups)
+    return 1 + np.minimum(excess, 1.0) * sizes / (sizes + _TAIL_ROWS)
 
 
 def _persistence(scores: np.ndarray) -> float:

@@ -11,7 +11,8 @@ from livesvm.forecast.member import Member
 from livesvm.forecast.step import Step
 
 SHARPNESS = 2.0  # of the softmax that turns margins into a least-squares classifier's outputs
-_LEFT_OUT = 513  # the newest rows, at least: its errors on those give it its weight
+# The newest rows, at least: its errors on those give it its weight. A table's last 256 are not yet scrambled.
+_LEFT_OUT, _TABLE_LEFT_OUT = 384, 513
 _JUMP = 256
 _NONE = np.empty(0, np.int64)
 
@@ -34,7 +35,8 @@ class Archive:
             had_one = self.svm is not None
             self.svm = None
             return had_one
-        stop = (len(ordered) - _LEFT_OUT) // _JUMP * _JUMP
+        left_out = _LEFT_OUT if self._settings.has_time else _TABLE_LEFT_OUT
+        stop = (len(ordered) - left_out) // _JUMP * _JUMP
         self.left_out = len(ordered) - stop
         if not self._settings.has_time:
             rows = np.sort(ordered[max(stop - most, 0) : stop])

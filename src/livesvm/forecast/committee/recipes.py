@@ -41,6 +41,7 @@ FOR_SERIES = (
         "the inputs, their recent means and their departures from those",
         rank_share=0.5,
         filters=(departure(2), exponential_mean(8)),
+        steps=28,
     ),
     Recipe(
         "linear",

@@ -37,7 +37,7 @@ _FEWEST_IN_BLOCK = 50
 _WORTH_THREADS = 200  # rows
 _ARCHIVE_LEAD = 512  # rows before the members are full, from which the archive's settings are learned
 _MANY_CLASSES_SQUARED_SHARE = 0.9  # outputs that are mostly −1 are far from Gaussian, so the likelihood misleads
-_LONG_HISTORY = 4096  # rows
+_LONG_TABLE = 4096  # rows
 _TRIAL_ROWS = 1024
 _WIDEST_WITH_HISTORY = 100  # numbers
 _HISTORY_GAIN = 0.95  # of the squared error. History makes a prediction depend on other rows, so it must earn that
@@ -200,7 +200,8 @@ class Tuner:
             return None
         frame = self._frame(rows, has_time=False)._replace(changes=())
         work = self._step.options.work / len(FOR_SERIES)
-        recipe = FOR_ARCHIVE if len(self._known) >= _LONG_HISTORY else FOR_SHORT_ARCHIVE
+        is_short_table = len(self._known) < _LONG_TABLE and not self._step.options.ordered
+        recipe = FOR_SHORT_ARCHIVE if is_short_table else FOR_ARCHIVE
         design = self._design(recipe, frame, frame.inputs(self._series, rows, False, rows), False, work)
         return priors.as_svm(design.kernel, self._has_classes)
 

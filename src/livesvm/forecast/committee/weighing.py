@@ -15,7 +15,7 @@ from livesvm.forecast.committee.weights import best_weights
 from livesvm.lssvm.machine import LeastSquaresMachine
 
 LONGEST_GAP = 64  # rows between a row and the last known result; beyond this, weights hardly change
-_HALF_LIFE, _TABLE_HALF_LIFE = 200.0, 2000.0  # in rows, of the errors
+_HALF_LIFE, _TABLE_HALF_LIFE = 300.0, 2000.0  # in rows, of the errors
 _HONEST_STEP = 25  # rows that are scored under the same weights
 
 
