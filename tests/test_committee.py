@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 from livesvm import TableModel, load
-from livesvm.forecast.committee import tuning
+from livesvm.forecast.committee import tuning, window
 from livesvm.simulate import strip_mill
 from livesvm.table.replay import replay_table
 from tests.plant import COILS, PREDICTED, TARGET, facts, kinds, quick
@@ -309,3 +309,14 @@ def test_scores_after_a_retune_say_that_their_rows_chose_the_settings(mill):
 def test_a_table_sorted_by_its_results_and_called_ordered_gets_a_note():
     assert kinds(quick(ordered=True).fit(COILS[:100].sort_values(TARGET)).notes_) == ["sorted_results"]
     assert kinds(quick(ordered=True).fit(COILS[:100]).notes_) == []
+
+
+@pytest.mark.parametrize(("ordered", "by"), [(True, "coil"), (False, "carbon"), (False, TARGET)])
+def test_the_window_holds_what_the_archive_lacks_when_the_jumps_are_long(monkeypatch, ordered, by):
+    monkeypatch.setattr(window, "_LONG_HISTORY", 3000)
+    coils = strip_mill(200_000)[:4300]
+    table = coils[:4200].sort_values(by)
+    model = TableModel(TARGET, "coil", ordered=ordered, search_seconds=0).fit(table[:3073])
+    for stop in (3329, 3455, 3456, 3585, 4096, 4097):
+        assert facts(model.partial_fit(table[:stop]))["rows_learned"] == stop
+        assert np.isfinite(widths(model, coils[4200:])).all()

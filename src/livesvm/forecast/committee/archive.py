@@ -7,13 +7,12 @@ from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
 from livesvm.features.layout import Series
 from livesvm.forecast.committee.design import CommitteeSettings
+from livesvm.forecast.committee.window import archive_jump, settled_rows
 from livesvm.forecast.member import Member
 from livesvm.forecast.step import Step
 
 SHARPNESS = 2.0  # of the softmax that turns margins into a least-squares classifier's outputs
-# The newest rows, at least: its errors on those give it its weight. A table's last 256 are not yet scrambled.
-_LEFT_OUT, _TABLE_LEFT_OUT = 384, 513
-_JUMP = 256
+_LEFT_OUT, _TABLE_LEFT_OUT = 384, 512  # the last rows, at least: its errors on those give it its weight
 _NONE = np.empty(0, np.int64)
 
 
@@ -35,10 +34,11 @@ class Archive:
             had_one = self.svm is not None
             self.svm = None
             return had_one
-        left_out = _LEFT_OUT if self._settings.has_time else _TABLE_LEFT_OUT
-        stop = (len(ordered) - left_out) // _JUMP * _JUMP
+        jump = archive_jump(len(ordered))
+        has_time = self._settings.has_time
+        stop = (len(ordered) - _LEFT_OUT) // jump * jump if has_time else settled_rows(len(ordered)) - _TABLE_LEFT_OUT
         self.left_out = len(ordered) - stop
-        if not self._settings.has_time:
+        if not has_time:
             rows = np.sort(ordered[max(stop - most, 0) : stop])
         else:
             rows = ordered[:stop]

@@ -22,7 +22,7 @@ from livesvm.forecast.committee.design import CommitteeSettings, Design, Inputs
 from livesvm.forecast.committee.spread import Spread
 from livesvm.forecast.committee.timeline import known_when_added
 from livesvm.forecast.committee.weighing import LONGEST_GAP, Blend, Weighing
-from livesvm.forecast.committee.window import first_change, window_start
+from livesvm.forecast.committee.window import archive_jump, first_change, settled_rows, window_start
 from livesvm.forecast.member import Guess, Member, among
 from livesvm.forecast.step import Log, Step
 from livesvm.lssvm.blas import one_blas_thread
@@ -30,7 +30,6 @@ from livesvm.lssvm.kernel import Snapshot
 from livesvm.lssvm.machine import LeastSquaresMachine
 
 _JUMP = 384  # rows that leave the window together, since that costs a new factor
-_TABLE_JUMP = 256  # likewise, and that are scrambled together
 _SCORED_ROWS = 1000
 _FEWEST_REPORTED, _MOST_FLATTERED = 20, 200  # rows
 _WORTH_THREADS, _SLOW = 3e7, 2e9  # multiply-adds for each member
@@ -87,7 +86,8 @@ class Committee:
         """The series has changed from `step.start` on."""
         undo.attributes(self)
         ordered = self._ordered(series.known, step.start)
-        first = window_start(len(ordered), self.settings.size, _JUMP if self.settings.has_time else _TABLE_JUMP)
+        jump = _JUMP if self.settings.has_time else archive_jump(len(ordered))
+        first = window_start(len(ordered), self.settings.size, jump)
         rows = ordered[first:].copy()
         has_new_classes = self._follow_classes(series, step.start)
         has_new_archive = self.archive.follow(series, ordered, step, undo)
@@ -195,7 +195,7 @@ class Committee:
         if settings.has_time or not (settings.is_sorted or len(known) > settings.size):
             self._scrambled = _NONE
             return known
-        count = max((len(known) - 1) // _TABLE_JUMP * _TABLE_JUMP, settings.tuned_rows)
+        count = max(settled_rows(len(known)), settings.tuned_rows)
         if count != len(self._scrambled) or start <= known[count - 1]:
             self._scrambled = order.scrambled(known[:count], settings.is_sorted)
         return np.append(self._scrambled, known[count:])
