@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 _PRIOR_LEAD, _PRIOR_RIGHT = 2.0, 0.85  # a lead and how often it is right: two such outcomes keep a sharpness finite
 _PRIOR_OUTCOMES = 2
-_FEWEST_OWN = 60  # wins, for a class to get a sharpness of its own rather than that of all
+_FEWEST_OWN = 60  # wins, for one of many scored classes to get a sharpness of its own rather than that of all
 _LEAST_SHARPNESS = 0.01
 _NEWTON_STEPS = 14
 
@@ -39,7 +39,7 @@ class Probabilities:
         sharpness = np.ones(len(classes))
         for winner in np.unique(winners):
             won = self._winners == classes[winner]
-            key = float(classes[winner]) if len(classes) == 2 or won.sum() >= _FEWEST_OWN else None
+            key = float(classes[winner]) if self._scores.shape[1] == 2 or won.sum() >= _FEWEST_OWN else None
             if key not in self._sharpness_of:
                 self._sharpness_of[key] = self._sharpness(won | (key is None))
             sharpness[winner] = self._sharpness_of[key]
