@@ -208,8 +208,8 @@ def rows(ids: tuple[str, ...], model_path: Path, output: Path | None, **picking:
     Example:
       livesvm rows --waiting --model mill.lsvm --output waiting.csv
     """
-    from livesvm.cli.output import write_csv
     from livesvm.table.shared import load_table_model
+    from livesvm.table.writing import write_csv
 
     refuse_overwriting([output], [], model_path)
     table = load_table_model(model_path).rows(list(ids) or None, **picking)

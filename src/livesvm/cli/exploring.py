@@ -90,9 +90,9 @@ def cluster(data: Path, encoding: str, decimal: str | None, output: Path | None,
     Example:
       livesvm cluster coils.csv --id coil --ignore tensile --output clusters.csv
     """
-    from livesvm.cli.output import write_csv
     from livesvm.reading.files import read_table
     from livesvm.table.clustering import cluster_table
+    from livesvm.table.writing import write_csv
 
     refuse_overwriting([output], [data])
     with progress_bar("Clustering"):

@@ -68,9 +68,9 @@ def predict(
     Example:
       livesvm predict today.csv --model mill.lsvm --output predicted.csv
     """
-    from livesvm.cli.output import write_csv
     from livesvm.reading.files import read_chunks
     from livesvm.table.shared import load_table_model
+    from livesvm.table.writing import write_csv
 
     def predicted(rows: Any) -> tuple[Any, Any]:
         added = model.predict(rows, similar=similar, na=na, day_first=day_first)

@@ -1,7 +1,7 @@
 """Rows as CSV, in which the user's text stays text."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -22,12 +22,18 @@ _NEEDS_QUOTES = r'[",\r\n]'
 def write_csv(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]], output: Path | None) -> None:
     """Each piece is some input rows and the columns to add to them."""
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
-        for number, (rows, added) in enumerate(pieces):
-            table = rows.drop(columns=added.columns, errors="ignore").join(added)
-            if number == 0:
-                header = pd.DataFrame(columns=_as_text(pa.array(map(str, table.columns))).to_pylist())
-                file.write(header.to_csv(index=False, lineterminator="\n").encode())
-            file.write(_lines(table))
+        for part in csv_parts(pieces):
+            file.write(part)
+
+
+def csv_parts(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> Iterator[bytes | pa.Buffer]:
+    """The header, and then each piece's lines."""
+    for number, (rows, added) in enumerate(pieces):
+        table = rows.drop(columns=added.columns, errors="ignore").join(added)
+        if number == 0:
+            header = pd.DataFrame(columns=_as_text(pa.array(map(str, table.columns))).to_pylist())
+            yield header.to_csv(index=False, lineterminator="\n").encode()
+        yield _lines(table)
 
 
 def _lines(table: pd.DataFrame) -> pa.Buffer:
