@@ -5,6 +5,8 @@ MOST_COLUMNS = 20_000
 MOST_CELLS = 200_000_000
 MOST_CLASSES = 100
 MOST_WAITING = 50_000  # rows with no result, by default: over a month at 1,000 a day
+MOST_SUGGESTED = 1_000  # rows in one call, each of which takes a search
+MOST_VARIED = 30
 
 # Files, measured after unpacking.
 MOST_LINE_CHARACTERS = 2_000_000

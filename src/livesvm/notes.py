@@ -7,7 +7,15 @@ from typing import Any, Literal
 
 Interface = Literal["python", "command", "http"]
 
-ROUTINE = ("new_settings", "new_class", "column_used", "retest")  # nothing is amiss, so Python does not warn
+ROUTINE = (
+    "new_settings",
+    "new_class",
+    "column_used",
+    "retest",
+    "lab_time",
+    "lab_columns",
+    "association",
+)  # nothing is amiss, so Python does not warn
 _MOST_LISTED = 5
 
 _TERMS: dict[Interface, dict[str, str]] = {
@@ -19,6 +27,12 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "use": 'retune(use="{column}")',
         "exact": 'retune(method="exact")',
         "replace": 'update(table, retest="last")',
+        "ignore": 'retune(ignore="{column}")',
+        "changed": 'retune(changed_at="{value}")',
+        "retune": "retune()",
+        "status": "status()",
+        "waiting": "rows(waiting=True)",
+        "ordered": "ordered=True or time",
     },
     "command": {
         "na": "--na {value}",
@@ -28,6 +42,12 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "use": "`livesvm retune --use {column!r}`",
         "exact": "`livesvm retune --method exact`",
         "replace": "--retest last",
+        "ignore": "`livesvm retune --ignore {column!r}`",
+        "changed": "`livesvm retune --changed-at {value!r}`",
+        "retune": "`livesvm retune`",
+        "status": "`livesvm status`",
+        "waiting": "`livesvm rows --waiting`",
+        "ordered": "--ordered or --time",
     },
     "http": {
         "na": '"na": ["{value}"] in POST /learn',
@@ -37,6 +57,12 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "use": '"use": ["{column}"] in POST /retune',
         "exact": '"method": "exact" in POST /retune',
         "replace": '"retest": "last"',
+        "ignore": '"ignore": ["{column}"] in POST /retune',
+        "changed": '"changed_at": "{value}" in POST /retune',
+        "retune": "POST /retune",
+        "status": "the alarms",
+        "waiting": "GET /rows?waiting=true",
+        "ordered": '"ordered": true in POST /retune',
     },
 }
 
@@ -51,6 +77,14 @@ _ADVICE = {
     "unknown_column": "To record a new input, use {use}.",
     "column_ignored": "To keep it, use {use}.",
     "bounded_plan": "To learn every row, use {exact}.",
+    # Alarms
+    "shift": "Check the lab and the plant. If the process has changed, use {changed}.",
+    "lost_skill": "Look for a cause that the inputs do not show, or for mixed-up results. Then use {retune}.",
+    "suspect_results": "Correct what is wrong, and use {confirm} for what is right.",
+    "stuck_sensor": "Check the sensor. To do without it, use {ignore}.",
+    "missing_sensor": "Check the sensor. To do without it, use {ignore}.",
+    "drifting_sensor": "Check its calibration, unless it was moved on purpose. To do without it, use {ignore}.",
+    "overdue_results": "Check the lab's export. {waiting} lists the rows.",
 }
 
 
@@ -65,8 +99,8 @@ class Note:
     value: str = ""  # for the advice to quote
 
     def text(self, interface: Interface = "python") -> str:
-        terms = {name: term.format(value=self.value, column=self.column) for name, term in _TERMS[interface].items()}
-        return f"{self.finding} {_ADVICE.get(self.kind, '').format(**terms)}".strip()
+        advice = in_terms_of(interface, _ADVICE.get(self.kind, ""), self.column, self.value)
+        return f"{self.finding} {advice}".strip()
 
     def plain(self, interface: Interface) -> dict[str, Any]:
         return {"kind": self.kind, "column": self.column, "ids": list(self.ids), "message": self.text(interface)}
@@ -81,6 +115,10 @@ class TableWarning(UserWarning):
     @property
     def note(self) -> Note:
         return self.args[0]
+
+
+def in_terms_of(interface: Interface, advice: str, column: str | None = None, value: str = "") -> str:
+    return advice.format(**{name: term.format(value=value, column=column) for name, term in _TERMS[interface].items()})
 
 
 def warn_of(notes: list[Note], depth: int = 1) -> None:
@@ -98,3 +136,8 @@ def listed(items: Sequence[Any], total: int | None = None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def spelled(number: float, digits: int = 4) -> str:
+    """To so many significant digits, and with no exponent unless it is huge or tiny."""
+    return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e12 else f"{number:.{digits}g}"

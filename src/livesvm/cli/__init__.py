@@ -8,7 +8,7 @@ import warnings
 import click
 
 from livesvm import __version__
-from livesvm.cli import changes, deploying, exploring, models
+from livesvm.cli import changes, demo, deploying, exploring, insight, models
 from livesvm.notes import TableWarning
 
 _ALLOCATIONS_A_SWEEP = 100_000
@@ -26,10 +26,18 @@ def app() -> None:
       livesvm fit coils.csv --target strength --id coil --model mill.lsvm
       livesvm predict today.csv --model mill.lsvm
       livesvm update lab_results.csv --model mill.lsvm
+      livesvm status --model mill.lsvm
     """
 
 
-for _command in (*exploring.COMMANDS, *models.COMMANDS, *changes.COMMANDS, *deploying.COMMANDS):
+for _command in (
+    *demo.COMMANDS,
+    *exploring.COMMANDS,
+    *models.COMMANDS,
+    *insight.COMMANDS,
+    *changes.COMMANDS,
+    *deploying.COMMANDS,
+):
     app.add_command(_command)
 
 

@@ -9,6 +9,7 @@ import click
 from livesvm.cli import options
 from livesvm.cli.console import (
     aligned,
+    named,
     progress_bar,
     refuse_overwriting,
     say,
@@ -23,14 +24,17 @@ _SEARCHED = ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")
 
 
 @click.command()
-@options.data
+@click.argument("data", type=options.FILE, required=False)
+@options.reading
+@options.lab
 @options.model
 @options.missing
 @options.day_first
 @options.retest
 @options.dry_run
 def update(
-    data: Path,
+    data: Path | None,
+    lab: Path | None,
     encoding: str,
     decimal: str | None,
     model_path: Path,
@@ -43,15 +47,18 @@ def update(
     --na is added to the model's, and --na '' clears them and ends the guessing. Other options are for this file.
 
     \b
-    Example:
+    Examples:
       livesvm update lab_results.csv --model mill.lsvm
+      livesvm update process.csv --lab samples.csv --model column.lsvm
     """
     from livesvm.reading.files import read_table
     from livesvm.table.shared import SharedModel
 
-    table = read_table(data, encoding=encoding, decimal=decimal)
+    if data is None and lab is None:
+        raise click.UsageError("Give a file of rows, --lab with a file of results, or both.")
+    table, results = (path and read_table(path, encoding=encoding, decimal=decimal) for path in (data, lab))
     with progress_bar("Updating"), SharedModel(model_path).changing(dry_run) as model:
-        counts, notes = model.update(table, na=na, source=data.name, **reading)
+        counts, notes = model.update(table, lab=results, na=na, source=named(data, lab), **reading)
     say_routine_notes(notes)
     skipped = f", {counts.aged_out} aged out and skipped" * (counts.aged_out > 0)
     say(", ".join(f"{count} {name}" for name, count in counts._asdict().items() if name != "aged_out") + f"{skipped}.")

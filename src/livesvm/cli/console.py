@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -118,9 +118,11 @@ def say_choices(model: "TableModel") -> None:
 
 
 def say_scores(model: "TableModel") -> None:
-    from livesvm.report.words import score_rows
+    from livesvm.report.words import dead_time_words, score_rows
 
     for name, facts in model.info()["targets"].items():
+        if "dead_times" in facts:
+            say(f"{name}: {'; '.join(map(dead_time_words, facts['dead_times']))}.")
         rows, scores = facts["predicted_first"]["rows"], facts["predicted_first"]["scores"]
         if rows == 0:
             say(f"{name}: no row has yet been predicted before it was learned, so there is no error to report.")
@@ -129,7 +131,22 @@ def say_scores(model: "TableModel") -> None:
             " (they also chose the settings, which flatters the model)" * facts["predicted_first"]["chose_settings"]
         )
         say(f"{name}, {counted(rows, 'row')} predicted before they were learned{caveat}:")
-        say(aligned([["", *row] for row in score_rows(scores)]))
+        say(indented(score_rows(scores)))
+
+
+def show_review(review: dict[str, Any], *more: list[list[str]] | None) -> None:
+    """A target's figures, any `more` tables, and then the verdict."""
+    from livesvm.report.words import baseline_rows, figure_rows
+
+    tables = baseline_rows(review, False), figure_rows("group", review["groups"]), *more
+    for rows in tables if review["recent"]["rows"] else ():
+        if rows and len(rows) > 1:
+            click.echo(indented(rows) + "\n")
+    click.echo(f"{review['verdict']['words']}\nNext step: {review['verdict']['next_step']}")
+
+
+def indented(rows: list[list[str]]) -> str:
+    return aligned([["", *row] for row in rows])
 
 
 def aligned(rows: list[list[str]]) -> str:
@@ -140,14 +157,19 @@ def aligned(rows: list[list[str]]) -> str:
 
 
 def refuse_overwriting(
-    outputs: Iterable[Path | None], inputs: Iterable[Path], model: Path | None = None, may_be_model: bool = False
+    outputs: Iterable[Path | None], inputs: Iterable[Path | None], model: Path | None = None, may_be_model: bool = False
 ) -> None:
-    inputs = [*inputs, *filter(None, [model])]
+    read = [each for each in (*inputs, model) if each is not None]
     companions = [Path(f"{model.resolve()}{suffix}") for suffix in _MODEL_COMPANIONS] if model else []
     for output in filter(None, outputs):
-        if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+        if output.exists() and any(each.exists() and output.samefile(each) for each in read):
             raise ValueError(f"{output} is also an input. Write to another file.")
         if not may_be_model and is_model_file(output):
             raise ValueError(f"{output} is a livesvm model. Write to another file.")
         if output.resolve() in companions:
             raise ValueError(f"{output} is a name that the model's file needs. Write to another file.")
+
+
+def named(*paths: Path | None) -> str:
+    """For the history."""
+    return " and ".join(path.name for path in paths if path is not None)

@@ -8,22 +8,33 @@ import click
 
 from livesvm._files import require_folder_of
 from livesvm.cli import options
-from livesvm.cli.console import aligned, progress_bar, refuse_overwriting, say, say_choices, say_columns
+from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices, say_columns, show_review
 
 
 @click.command()
 @options.data
+@options.lab
 @options.learning
 @click.option(
-    "--start", type=click.IntRange(1), metavar="N", help="Rows to train on first. By default a third, up to 2,000."
+    "--start",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Rows to train on first. By default a third, up to 2,000 results.",
 )
+@click.option(
+    "--baseline", multiple=True, metavar="COL", help="The plant's own prediction. With several targets, TARGET=COL."
+)
+@click.option("--output", type=options.FILE, help="Write each row with its prediction.")
 @options.report
 @options.as_json
 def replay(
     data: Path,
     encoding: str,
     decimal: str | None,
+    lab: Path | None,
     start: int | None,
+    baseline: tuple[str, ...],
+    output: Path | None,
     report: Path | None,
     as_json: bool,
     **parameters: Any,
@@ -36,43 +47,19 @@ def replay(
     """
     from livesvm import TableModel
     from livesvm.reading.files import read_table
+    from livesvm.table.writing import write_csv
 
-    refuse_overwriting([report], [data])
-    table = read_table(data, encoding=encoding, decimal=decimal)
-    _replay(TableModel(**parameters), table, data.name, start, report, as_json)
-
-
-@click.command()
-@options.report
-def demo(report: Path | None) -> None:
-    """Tell the whole story on a simulated, drifting strip mill.
-
-    \b
-    Example:
-      livesvm demo --report demo.html
-    """
-    from livesvm import TableModel
-    from livesvm.simulate import strip_mill
-
-    coils, target = strip_mill(1501), "tensile_strength"
-    click.echo("A simulated strip mill (no real plant data). Its cooling fouls slowly, then is overhauled.")
-    click.echo("Each coil is predicted first; its lab result comes 10 coils later.\n")
-    model = TableModel(target, "coil", ordered=True, delay=10, batch=5)
-    model = _replay(model, coils[:-1], "a simulated strip mill", 600, report, as_json=False)
-
-    def show(event: str) -> None:
-        predicted, low, high, _ = model.predict(coils[-1:]).iloc[0]
-        click.echo(f"  {event}: {predicted:.1f} MPa ({low:.0f} to {high:.0f})")
-
-    result = coils[-2:-1][["coil", target]]
-    click.echo(f"\nThe next coil will test at {coils[target].iloc[-1]:.0f} MPa. The prediction for it:")
-    show("now")
-    model.partial_fit(result.assign(**{target: result[target] * 10}))
-    show("after the lab types a result with an extra zero")
-    model.partial_fit(result)
-    show("after the lab corrects it")
-    model.forget(result["coil"])
-    show("after that coil is forgotten")
+    refuse_overwriting([report, output], [data, lab])
+    if output is not None:
+        require_folder_of(output)
+        if report is not None and output.resolve() == report.resolve():
+            raise click.UsageError("--output and --report name the same file.")
+    table, results = (path and read_table(path, encoding=encoding, decimal=decimal) for path in (data, lab))
+    model = TableModel(**parameters)
+    result = replay_and_show(model, table, data.name, report, as_json, start=start, lab=results, baseline=baseline)
+    if output is not None:
+        write_csv([(result.given, result.predicted)], output)
+        say(f"Wrote {output}.")
 
 
 @click.command()
@@ -103,28 +90,30 @@ def cluster(data: Path, encoding: str, decimal: str | None, output: Path | None,
     write_csv([(table, added)], output)
 
 
-def _replay(model: Any, table: Any, source: str, start: int | None, report: Path | None, as_json: bool) -> Any:
-    from livesvm.report.words import score_rows, verdict
+def replay_and_show(
+    model: Any, table: Any, source: str, report: Path | None, as_json: bool = False, **asked: Any
+) -> Any:
+    from livesvm.report import words
     from livesvm.table.replay import replay_table
 
     if report is not None:
         require_folder_of(report)
     with progress_bar("Replaying") as progress:
         result = replay_table(
-            model, table, start=start, batch=model.batch, delay=model.delay, on_start=say_choices, progress=progress
+            model, table, batch=model.batch, delay=model.delay, on_start=say_choices, progress=progress, **asked
         )
     if as_json:
-        click.echo(json.dumps(result.summary(), indent=2))
+        click.echo(json.dumps(result.summary("command"), indent=2))
     for name, target in {} if as_json else result.targets.items():
         click.echo(f"\n{name}, {len(target.rows)} rows predicted before they were learned:")
-        click.echo(aligned([["", *row] for row in score_rows(target.scores)]))
-        click.echo(verdict(target, model.level))
+        case = target.business_case
+        show_review(target.review(model.level, "command"), words.business_rows(case) if case else None)
     if report is not None:
         from livesvm.report.page import write_report
 
         write_report(result, source, report)
         say(f"Wrote {report}.")
-    return result.model
+    return result
 
 
-COMMANDS = [demo, replay, cluster]
+COMMANDS = [replay, cluster]

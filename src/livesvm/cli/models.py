@@ -7,17 +7,21 @@ from typing import Any
 import click
 
 from livesvm.cli import options
-from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices, say_scores
+from livesvm.cli.console import named, progress_bar, refuse_overwriting, say, say_choices, say_routine_notes, say_scores
 from livesvm.limits import MOST_WAITING
+from livesvm.notes import counted
 
 
 @click.command()
 @options.data
 @options.model
+@options.lab
 @options.learning
 @options.keeping(exportable=False, most_waiting=MOST_WAITING)
 @click.option("--force", is_flag=True, help="Replace the model file if it exists.")
-def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force: bool, **parameters: Any) -> None:
+def fit(
+    data: Path, encoding: str, decimal: str | None, model_path: Path, lab: Path | None, force: bool, **parameters: Any
+) -> None:
     """Train a model on a table, choosing any settings that are not given.
 
     \b
@@ -28,14 +32,17 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
     from livesvm.reading.files import read_table
     from livesvm.table.shared import check_new_model
 
-    refuse_overwriting([model_path], [data], may_be_model=True)
+    refuse_overwriting([model_path], [data, lab], may_be_model=True)
     check_new_model(model_path, force)
     with progress_bar("Fitting"):
-        model = TableModel(**parameters).fit(read_table(data, encoding=encoding, decimal=decimal), source=data.name)
+        table, results = (path and read_table(path, encoding=encoding, decimal=decimal) for path in (data, lab))
+        model = TableModel(**parameters).fit(table, lab=results, source=named(data, lab))
         check_new_model(model_path, force)  # the fit took a while
         model.save(model_path)
+    say_routine_notes(model.notes_)
     say_choices(model)
-    say(f"Saved {model_path}, from {model.last_update_.added} rows.")
+    joined = f" and {counted(model.last_update_.labelled, 'lab result')}" * (lab is not None)
+    say(f"Saved {model_path}, from {model.last_update_.added} rows{joined}.")
     say_scores(model)
 
 
@@ -50,37 +57,35 @@ def fit(data: Path, encoding: str, decimal: str | None, model_path: Path, force:
     type=click.IntRange(0, 100),
     default=0,
     metavar="N",
-    help="Add the ids of the N most similar past rows.",
+    help="Add the N most similar past rows, with their values and results.",
 )
+@click.option("--level", type=float, help="The share of results that intervals should cover, if not the model's.")
+@options.spec
+@click.option(
+    "--explain", is_flag=True, help="Add a typical value and each input's share, which sum to the prediction."
+)
+@click.option("--log", is_flag=True, help="Also add the rows to the model, to be scored when their results come.")
 def predict(
-    data: Path,
-    encoding: str,
-    decimal: str | None,
-    model_path: Path,
-    na: list[str] | None,
-    day_first: bool | None,
-    output: Path | None,
-    similar: int,
+    data: Path, encoding: str, decimal: str | None, model_path: Path, output: Path | None, **asked: Any
 ) -> None:
     """Print the rows as CSV, with predictions, intervals or probabilities, and a flag for unusual inputs.
 
     \b
     Example:
-      livesvm predict today.csv --model mill.lsvm --output predicted.csv
+      livesvm predict today.csv --model mill.lsvm --spec tensile=470:630 --explain --output predicted.csv
     """
-    from livesvm.reading.files import read_chunks
-    from livesvm.table.shared import load_table_model
+    from livesvm.reading.files import read_chunks, read_table
+    from livesvm.table.shared import SharedModel, load_table_model
     from livesvm.table.writing import write_csv
 
-    def predicted(rows: Any) -> tuple[Any, Any]:
-        added = model.predict(rows, similar=similar, na=na, day_first=day_first)
-        if similar:
-            added["similar_ids"] = ["; ".join(map(str, ids)) for ids in added["similar_ids"]]
-        return rows, added
-
     refuse_overwriting([output], [data], model_path)
-    model = load_table_model(model_path)
-    pieces = map(predicted, read_chunks(data, encoding=encoding, decimal=decimal))
+    if asked["log"]:
+        table = read_table(data, encoding=encoding, decimal=decimal)
+        with SharedModel(model_path).changing() as model:  # rows are logged only if their predictions are written
+            write_csv([(table, model.predict(table, **asked))], output)
+        return say(f"Logged {counted(model.last_update_.added, 'new row')}.")
+    chunks = read_chunks(data, encoding=encoding, decimal=decimal)
+    pieces = load_table_model(model_path).predict_chunks(chunks, **asked)
     if output is None:  # a bar would run into the rows
         return write_csv(pieces, output)
     with progress_bar("Predicting"):
@@ -106,6 +111,8 @@ def info(model_path: Path, as_json: bool) -> None:
 def _outline(facts: dict[str, Any], indent: str = "") -> str:
     lines = []
     for name, value in facts.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = dict(enumerate(value, 1))
         if isinstance(value, dict) and value:
             lines += [f"{indent}{name}:", _outline(value, indent + "  ")]
         elif value not in (None, [], {}):

@@ -23,6 +23,14 @@ def _missing_codes(_: click.Context, __: click.Parameter, codes: tuple[str, ...]
     return [code.strip() for code in codes] or None
 
 
+def _delay(_: click.Context, __: click.Parameter, given: str | None) -> int | str | None:
+    return int(given) if given is not None and given.strip().isdecimal() else given
+
+
+def _listed(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+    return list(texts) or None
+
+
 def _key(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
     return list(names) if len(names) > 1 else next(iter(names), None)
 
@@ -39,6 +47,14 @@ time_range = _together(
 )
 day_first = click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027.")
 retest = click.option("--retest", type=click.Choice(RETEST_RULES), help="Which of a row's several results counts.")
+lab = click.option("--lab", type=FILE, help="Results in a second file, joined by --id, or else by time.")
+spec = click.option(
+    "--spec",
+    multiple=True,
+    metavar="COL=LOW:HIGH",
+    callback=_listed,
+    help="A target's limits; either may be empty. COL@GROUP=LOW:HIGH is for one group.",
+)
 reading = _together(
     click.option("--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or gb18030."),
     click.option(
@@ -73,9 +89,17 @@ def settings(**defaults: Any) -> Callable[[Any], Any]:
 
     return _together(
         retest,
+        spec,
         option("group", "--group", **_COLUMN, help="The grade, line or product. It is read as categories."),
         option("ordered", "--ordered/--unordered", help="The rows are a series, oldest first."),
-        option("delay", "--delay", type=click.IntRange(0), metavar="N", help="A label is known this many rows late."),
+        option(
+            "delay",
+            "--delay",
+            type=str,
+            callback=_delay,
+            metavar="10|90min|4h",
+            help="A result is known this many rows late, or this long.",
+        ),
         option("batch", "--batch", type=click.IntRange(1), metavar="N", help="Rows predicted between updates."),
         option("method", "--method", type=click.Choice(["auto", *METHODS])),
         option(

@@ -39,3 +39,24 @@ def _add_up(values: np.ndarray, rows: np.ndarray, filters: np.ndarray, out: np.n
                 weight, earlier = filters[number, age], max(row - age, 0)
                 for column in range(np.uintp(values.shape[1] if weight else 0)):
                     out[line, number, column] += weight * values[earlier, column]
+
+
+def window_means(values: np.ndarray, rows: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """For values[rows]. A window is a column, and the nearest and the farthest rows back that are averaged."""
+    out = np.zeros((len(rows), len(windows)))
+    _average(np.ascontiguousarray(values), rows, np.ascontiguousarray(windows), out)
+    return out
+
+
+@jit
+def _average(values: np.ndarray, rows: np.ndarray, windows: np.ndarray, out: np.ndarray) -> None:
+    """Running sums would be quicker, but would round a row differently in each batch."""
+    for number in range(len(windows)):
+        column, nearest, farthest = windows[number, 0], windows[number, 1], windows[number, 2]
+        if not (0 <= column < values.shape[1] and 0 <= nearest <= farthest):
+            raise ValueError("The window does not fit the columns.")
+        for line, row in enumerate(rows):
+            total = 0.0
+            for age in range(nearest, farthest + 1):
+                total += values[max(row - age, 0), column]
+            out[line, number] = total / (farthest - nearest + 1)

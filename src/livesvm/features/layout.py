@@ -8,6 +8,7 @@ import numpy as np
 from livesvm.features.extremes import reach_of
 
 DAY = 86_400.0
+NO_COLUMN = -1  # as the owner of a feature that comes from no input
 _CYCLES = np.array([DAY, 7 * DAY, 365.2425 * DAY])
 _STRAY_DATES = (4.0, 0.05)  # for `reach_of`: a mistyped year does not make a year's cycle
 
@@ -41,6 +42,15 @@ class Layout(NamedTuple):
         return (
             self.categories if group is None else self.categories[np.argsort(self.categories != group, kind="stable")]
         )
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each of the features that `measured` gives, its column."""
+        return np.hstack((self.numbers, self.cycles[:, 0], self.cycles[:, 0]))
+
+    def lagged_owners(self, lags: int) -> np.ndarray:
+        """Likewise for `lagged`, in regression."""
+        return np.hstack((self.owners, np.tile(self.numbers, lags), np.full(lags + 1 if lags else 0, NO_COLUMN)))
 
     def plain(self) -> list[list]:
         return [self.numbers.tolist(), self.cycles.tolist(), self.categories.tolist()]

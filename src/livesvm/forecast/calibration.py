@@ -30,7 +30,7 @@ def calibration_of(
         known = known_before(rows, step.options.delay * has_time)
         is_untuned = np.ones(len(rows), bool)
     described = interval_rows(guess, series.values[rows], step.layout.groupings(step.landmarks.group))
-    errors = np.abs(series.labels[rows] - guess.value)
+    errors = series.labels[rows] - guess.value
     return Intervals(Outcomes(errors, known if has_time else None, is_untuned), described, step.options.level)
 
 

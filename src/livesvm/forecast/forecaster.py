@@ -15,9 +15,11 @@ from livesvm.forecast.committee.committee import Committee
 from livesvm.forecast.committee.design import CommitteeSettings
 from livesvm.forecast.committee.schedule import Schedule
 from livesvm.forecast.committee.tuning import Tuner
+from livesvm.forecast.distribution import width_ratio
 from livesvm.forecast.intervals import Intervals
 from livesvm.forecast.member import Guess, Member
 from livesvm.forecast.probabilities import Probabilities
+from livesvm.forecast.queries import Queries
 from livesvm.forecast.search import Search
 from livesvm.forecast.settings import Settings, most_rows
 from livesvm.forecast.step import FIT, Log, Step
@@ -27,6 +29,7 @@ _FIRST_TUNING = 32  # known rows
 _DOUBLING_FROM = 4096  # below this many, settings are chosen four times for each doubling of the rows; then once
 _UNSETTLED = 32  # the newest row in this many is left out, so that late results seldom fall among those tuned on
 _STAND_INS = 2000  # that a longer table is merged into if it is sorted, and so has no newest rows
+_VARIED_CELLS = 2_000_000  # that are worked on at once
 
 _log = logging.getLogger("livesvm")
 
@@ -150,15 +153,35 @@ class Forecaster:
         member = getattr(self, "member", None)
         return member.archive.svm if isinstance(member, Committee) else member
 
-    def half_widths(self, guess: Guess, values: np.ndarray) -> np.ndarray:
+    @property
+    def intervals(self) -> Intervals:
         assert isinstance(self.calibration, Intervals)
-        if self.inherited_width is not None:
-            return np.full(len(values), self.inherited_width)
-        return self.calibration.half_widths(interval_rows(guess, values, self._groupings))
+        return self.calibration
 
-    def guess(self, values: np.ndarray) -> Guess:
+    def half_widths(self, guess: Guess, values: np.ndarray, level: float | None = None) -> np.ndarray:
+        intervals = self.intervals
+        level = intervals.level if level is None else level
+        if self.inherited_width is not None:
+            return np.full(len(values), self.inherited_width * width_ratio(level, intervals.level))
+        return intervals.at_level(level).half_widths(interval_rows(guess, values, self._groupings))
+
+    def probabilities(self, guess: Guess) -> np.ndarray:
+        """A column for each of the member's classes."""
+        assert isinstance(self.calibration, Probabilities)
+        assert guess.scores is not None
+        return self.calibration.of(guess.scores, self.member.classes)
+
+    def queries(self, values: np.ndarray) -> Queries:
         """For rows that continue the series. Nothing is stored."""
-        return self.member.guess_next(self.series, values)
+        return self.member.continued(self.series, values)
+
+    def guess_varied(self, queries: Queries, values: np.ndarray) -> Guess:
+        """With other values in the rows' place, as if the process had settled at them."""
+        member = self.member
+        step = 1 + _VARIED_CELLS // (values.shape[1] * (1 + member.settings.lags))
+        parts = (slice(at, at + step) for at in range(0, len(values), step))
+        guesses = [member.answer(member.varied(queries.part(part), values[part].copy())) for part in parts]
+        return Guess(*(None if each[0] is None else np.concatenate(each) for each in zip(*guesses, strict=True)))  # type: ignore[arg-type]
 
     def _follow(self, step: Step, undo: Undo) -> None:
         if isinstance(self.member, Committee):

@@ -1,10 +1,12 @@
 """Intervals of each row's own width, from how predictions for the latest rows turned out."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from livesvm._jit import jit_brief
+from livesvm.forecast.distribution import USUAL_LEVEL, ErrorDistribution, width_ratio
 
 _STEP = 0.004  # of the level, for each miss or hit
 _SOFTNESS = 0.2  # of the half-width: an error this near the edge is partly a miss, so that widths move smoothly
@@ -33,7 +35,7 @@ class Rows(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    errors: np.ndarray  # their sizes, oldest first
+    errors: np.ndarray  # result less prediction, oldest first
     known: np.ndarray | None  # in a series: for each, how many of the others were known when it was predicted
     is_untuned: np.ndarray  # the row played no part in the model's settings, which would flatter it
 
@@ -47,7 +49,11 @@ class Intervals:
 
     def __init__(self, outcomes: Outcomes, rows: Rows, level: float) -> None:
         errors, known, is_untuned = outcomes
-        self.errors = errors
+        self.errors = errors = np.abs(errors)
+        self.level = level
+        self._outcomes = outcomes
+        self._rows = rows
+        self._scores = np.empty(0)
         self._groups: list[tuple[np.ndarray, np.ndarray]] = []
         self._bands = np.zeros(1), np.ones(1)
         self._width = np.inf if len(errors) == 0 else 0.0
@@ -69,7 +75,24 @@ class Intervals:
         recent = _recent_factors(scores, known) if known is not None else np.ones(1)
         scores = scores / recent[0 if known is None else known]
         level += _CAUTION * (1 - level) * _persistence(scores) if known is not None else 0.0
-        self._width = float(recent[-1] * _adapted_width(scores, np.sort(scores), level))
+        self._scores = scores
+        self._recent_factor = float(recent[-1])
+        self._width = self._recent_factor * _adapted_width(scores, np.sort(scores), level)
+
+    def at_level(self, level: float) -> "Intervals":
+        return self if level == self.level else Intervals(self._outcomes, self._rows, level)
+
+    @cached_property
+    def distribution(self) -> ErrorDistribution:
+        scores = self._scores
+        usual = np.quantile(scores, USUAL_LEVEL) if len(scores) else 0.0
+        if not (usual and self._width):
+            return ErrorDistribution(scores[:0], scores[:0], scores[:0], width_ratio(USUAL_LEVEL, self.level))
+        usual_width = self._recent_factor * _adapted_width(scores, np.sort(scores), USUAL_LEVEL) / self._width
+        errors = np.copysign(scores, self._outcomes.errors) * usual_width / usual
+        return ErrorDistribution(
+            errors, self._rows.predicted, self._rows.predicted + self._outcomes.errors, usual_width
+        )
 
     def half_widths(self, rows: Rows) -> np.ndarray:
         widths = self._width * rows.spreads * np.interp(rows.predicted, *self._bands)

@@ -17,6 +17,7 @@ from livesvm._undo import Undo
 from livesvm.features.checkpoints import rounded_down
 from livesvm.features.encoding import Encoding, Numbering, first_appearances, is_sparse
 from livesvm.features.layout import Layout, Series
+from livesvm.forecast.queries import Queries
 from livesvm.forecast.settings import Settings, tolerance
 
 POSITION, KEY, DIGEST = range(3)  # the columns of `Member.given`
@@ -98,7 +99,7 @@ class Member:
         )
         return Guess(np.concatenate(values), None if self._target is None else np.concatenate(scores))
 
-    def guess_next(self, past: Series, values: np.ndarray) -> Guess:
+    def continued(self, past: Series, values: np.ndarray) -> Queries:
         """For rows that continue the series."""
         rows = np.arange(len(values))
         series = Series(rows, values, np.full(len(values), np.nan), rows[:0])
@@ -110,7 +111,20 @@ class Member:
             joined = np.vstack((past.values[first:last], values))
             series = Series(rows, joined, np.append(past.labels[first:last], series.labels), quoted - first)
             rows = rows + last - first
-        return self.guess(series, rows, 0)
+        return Queries(series, rows, rows)
+
+    def varied(self, queries: Queries, values: np.ndarray) -> Queries:
+        if self.settings.lags:
+            return queries.varied(values, self.encoding.layout.numbers, 0, 0)
+        return Queries.alone(values, queries.positions)
+
+    def answer(self, queries: Queries) -> Guess:
+        return self.guess(queries.series, queries.rows, 0)
+
+    def features(self, queries: Queries) -> Any:
+        """As the estimator takes them."""
+        scaled, hot, _ = self.encoding.encode(queries.series, queries.rows, 0)
+        return self._matrix(scaled, hot)
 
     def is_unlearned(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each cell in those columns of categories, whether no learned row has its like."""

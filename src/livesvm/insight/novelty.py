@@ -13,7 +13,7 @@ from livesvm.features.layout import Layout
 from livesvm.features.scale import Scale
 
 _LANDMARKS = 96
-_RECENT = 32  # the newest rows are landmarks too, so that steady drift raises no alarm
+RECENT_ROWS = 32  # the newest rows are landmarks too, so that steady drift raises no alarm
 _SAMPLE = 2000
 
 
@@ -35,14 +35,21 @@ class Novelty(NamedTuple):
         usual = np.quantile(nearest_centres(points, points[seeds])[1], 0.98)
         return cls(encoding, points[seeds], float(max(6 * usual, 25.0)))
 
-    def flags(self, queries: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """`values` are the rows held, oldest first."""
+    def flags(self, queries: np.ndarray, newest: np.ndarray) -> np.ndarray:
+        """`newest` are the last rows learned."""
         points = self.encoding.points(queries)
         is_far = np.ones(len(queries), bool)
         _clear_near(points, self.landmarks, self.squared_limit, is_far)
         if is_far.any():
-            _clear_near(points, self.encoding.points(values[-_RECENT:]), self.squared_limit, is_far)
+            _clear_near(points, self.encoding.points(newest), self.squared_limit, is_far)
         return is_far
+
+    def farthest_columns(self, queries: np.ndarray) -> np.ndarray:
+        """For each row, the column in which it differs most from the nearest landmark."""
+        points = self.encoding.points(queries)
+        gaps = np.abs(points - self.landmarks[nearest_centres(points, self.landmarks)[0]])
+        owners = np.append(self.encoding.layout.owners, self.encoding.indicators.pairs[:, 0])
+        return owners[gaps.argmax(axis=1)]
 
     def nearest(self, queries: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
         """For each query, the positions of the `count` most similar rows."""

@@ -27,7 +27,8 @@ HEADER: Schema = {
         "time": str | None,
         "group": Omissible(str | None),
         "ordered": bool,
-        "delay": int,
+        "delay": int | str,
+        "spec": Omissible(OneOf(None, [str])),
         "batch": int,
         "method": str,
         "size": int | None,
@@ -91,6 +92,7 @@ _DESIGN = {
     "category_offsets": _FLOATS,
     "terms": DictOf(str, float),
     "noise": float,
+    "windows": Omissible([[int]]),
 }
 _COMMITTEE = {
     "layout": _LAYOUT,

@@ -35,13 +35,15 @@ def create(connection: sqlite3.Connection) -> None:
 
 
 def add_changes(connection: sqlite3.Connection, changes: list[tuple[Any, ...]], kept: int, undoable: int) -> None:
-    """Only the last `kept` stay, and the last `undoable` keep their way back."""
+    """Only the last `kept` stay, and the last `undoable` that are not logs keep their way back."""
     rows = [(*change, _change_checksum(change)) for change in changes]
     connection.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    first, last = changes[0][0], changes[-1][0]
-    connection.execute("DELETE FROM changes WHERE number <= ?", (last - kept,))
-    expired = "UPDATE changes SET way_back = NULL, checksum = NULL WHERE number BETWEEN ? AND ?"
-    connection.execute(expired, (first - undoable, last - undoable))
+    connection.execute("DELETE FROM changes WHERE number <= ?", (changes[-1][0] - kept,))
+    expired = "SELECT number FROM changes WHERE kind != 'log' ORDER BY number DESC LIMIT ? OFFSET ?"
+    added = sum(change[3] != "log" for change in changes)
+    connection.execute(
+        f"UPDATE changes SET way_back = NULL, checksum = NULL WHERE number IN ({expired})", (added, undoable)
+    )
 
 
 def read_changes(connection: sqlite3.Connection) -> list[tuple[Any, ...]]:

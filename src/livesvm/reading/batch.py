@@ -11,13 +11,15 @@ import numpy as np
 from livesvm.notes import Note, listed
 from livesvm.reading import cells
 from livesvm.reading.convert import Converted, convert, convert_plain
-from livesvm.reading.names import absence
+from livesvm.reading.names import absence, absent_input
 from livesvm.reading.schema import Column, Schema, joined_id
 from livesvm.reading.sheet import Sheet, Table
 
 _NEAR_MISS = 0.8  # of difflib's likeness
 _SHORTEST_PART = 4  # letters, for one name inside another to be a near miss
-_OUR_OUTPUT = re.compile(r".*_(predicted|low|high|probability_.*)|unusual_input|similar_ids")
+_OUR_OUTPUT = re.compile(
+    r".*_(predicted|low|high|in_spec|typical|(probability|from)_.*)|unusual_(input|reason)|similar_(ids|rows)"
+)
 
 
 class Batch(NamedTuple):
@@ -75,13 +77,13 @@ class Reader:
             name = columns[at].name
             if columns[at].is_required:
                 where = f"{sheet.place(int(sheet.has[:, at].argmin()))}: " * (name in sheet)
-                raise ValueError(where + absence(name, sheet.others))
+                raise ValueError(where + absent_input(name, sheet.others))
             notes.append(Note("absent_column", f"{name!r} is now an input, and is taken as missing here.", name))
         batch = self._converted(sheet, wanted, sheet.has, False)
         batch.notes.extend(notes)
-        return self._without_declared_codes(batch) if self.na else batch
+        return self.without_declared_codes(batch) if self.na else batch
 
-    def _without_declared_codes(self, batch: Batch) -> Batch:
+    def without_declared_codes(self, batch: Batch) -> Batch:
         """Records keep such cells as they were given, so that a code can be undeclared. A prediction need not."""
         numbers = batch.cells[:, self.schema.numbers]
         batch.cells[:, self.schema.numbers] = np.where(np.isin(numbers, cells.codes_of(self.na)), np.nan, numbers)

@@ -3,6 +3,8 @@
 import re
 import warnings
 from collections.abc import Sequence
+from datetime import UTC, timedelta, timezone
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
 from livesvm.reading.cells import place, text
+from livesvm.reading.schema import Column
 
 _DATE_LIKE = r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 _ZONE_SAMPLE = 20
@@ -87,3 +90,15 @@ def _format_of(cell: str, day_first: bool) -> str:
 def _seconds(column: pd.Series) -> np.ndarray:
     since = pd.to_datetime(column, utc=True) - pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")
     return since.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+
+
+def as_times(seconds: np.ndarray, utc_offset: int = 0) -> pd.DatetimeIndex:
+    """In the zone of the column that they came from."""
+    times = pd.to_datetime((seconds * 1e6).round(), unit="us")
+    return times.tz_localize(UTC).tz_convert(timezone(timedelta(seconds=utc_offset))) if utc_offset else times
+
+
+def spelled_times(cells: np.ndarray, column: Column) -> list[Any]:
+    """Dates as text and numbers as they are, with None for a blank."""
+    times = map(str, as_times(cells, column.utc_offset)) if column.kind == "date" else cells.tolist()
+    return [None if is_blank else each for each, is_blank in zip(times, np.isnan(cells), strict=True)]

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api import types
 
 from livesvm.reading import cells, dates
-from livesvm.reading.names import require
+from livesvm.reading.names import find, require
 from livesvm.reading.schema import Column, Schema
 
 _MOST_NUMBERED_CLASSES = 10
@@ -27,10 +27,14 @@ def infer_schema(
     categorical: Sequence[str],
     task: str | None,
     na: Sequence[str],
+    lab: pd.DataFrame | None = None,
 ) -> Schema:
+    """The targets may be in the `lab` file."""
     names = table.columns.tolist()
-    targets, key, ignore, categorical = (
-        [require(name, names) for name in each] for each in (targets, key, ignore, categorical)
+    lab_names = [] if lab is None else [name for name in lab.columns if find(name, names) is None]
+    key = [require(name, names) for name in key]
+    targets, ignore, categorical = (
+        [require(name, names + lab_names) for name in each] for each in (targets, ignore, categorical)
     )
     time = None if time is None else require(time, names)
     group = None if group is None else require(group, names)
@@ -38,13 +42,22 @@ def infer_schema(
     if len(set(roles)) < len(roles):
         raise ValueError("One column is given two roles among the targets, the id, the time and the group.")
 
-    def column(name: str) -> Column:
-        return column_of(name, table[name], name in categorical or name == group, na)
+    def column(name: str, source: pd.DataFrame = table) -> Column:
+        return column_of(
+            name,
+            source[name if name in source else require(name, source.columns)],
+            name in categorical or name == group,
+            na,
+        )
+
+    def target(name: str) -> Column:
+        source = lab if lab is not None and find(name, lab.columns) else table
+        return _target(column(name, source), source, task, na)
 
     left_out = [name for name in ignore if name not in roles]
     others = {*targets, *key, *left_out}
     inputs = [name for name in names if name not in others]
-    columns = [*map(column, inputs), *(_target(column(name), table, task, na) for name in targets)]
+    columns = [*map(column, inputs), *map(target, targets)]
     time_at = None if time is None else inputs.index(time)
     if time_at is not None and columns[time_at].is_category:
         raise ValueError(f"The time column {time!r} holds neither dates nor numbers.")
@@ -73,7 +86,7 @@ def _kind_of(column: pd.Series, is_categorical: bool, na: Sequence[str]) -> str:
 
 def _target(column: Column, table: pd.DataFrame, task: str | None, na: Sequence[str]) -> Column:
     """Text means classes, and so do a few whole numbers that each repeat."""
-    given = table[column.name]
+    given = table[require(column.name, table.columns)]
     if column.kind == "date":
         raise ValueError(f"The target {column.name!r} holds dates, which cannot be predicted.")
     if task == "regression" or column.kind == "empty":

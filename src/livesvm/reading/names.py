@@ -69,3 +69,10 @@ def absence(name: str, available: list[str]) -> str:
     listed = ", ".join(map(repr, available[:12])) + ", ..." * (len(available) > 12)
     hint = f" Is it {close[0]!r}?" if close else f" There are: {listed}." * bool(available)
     return f"There is no column named {name!r}.{hint}"
+
+
+def absent_input(name: str, others: list[str]) -> str:
+    """The same for an input. Another sensor's number is no slip."""
+    if meant := misspelt(name, others):
+        return absence(name, [meant])
+    return f"{absence(name, [])} If that sensor is gone for good, retire it with `retune --ignore`."

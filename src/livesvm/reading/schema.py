@@ -91,6 +91,11 @@ class Schema:
     def dates(self) -> list[int]:
         return self.of_kind("date")
 
+    @property
+    def stamp(self) -> int | None:
+        """The time column, or else the only column of dates."""
+        return self.dates[0] if self.time is None and len(self.dates) == 1 else self.time
+
     @cached_property
     def undecided(self) -> list[int]:
         return self.of_kind("empty")

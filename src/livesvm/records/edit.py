@@ -31,6 +31,10 @@ class Edit:
         """The positions of the new rows."""
         return np.sort(self._records.positions(self.keys[self.keys >= self._first_new_key]))
 
+    @property
+    def only_adds_waiting_rows(self) -> bool:
+        return not self._before and not self._records.fields["result_in"][self.added].any()
+
     def replace(self, gone: np.ndarray, new: Rows | None = None) -> None:
         old = self._replace(gone, new)
         fields = old.fields[old.fields["order"] != UNMATCHED]
@@ -45,7 +49,8 @@ class Edit:
         own = records.fields[records.positions(self.keys)]
         if not _is_waiting(own, records).any():
             return []
-        waiting = _is_waiting(records.fields, records).nonzero()[0]
+        first = records.first_waiting()
+        waiting = first + _is_waiting(records.fields[first:], records).nonzero()[0]
         if len(waiting) <= most_waiting:
             return []
         oldest = waiting[records.fields["key"][waiting].argsort()][: len(waiting) - int(_KEPT_SHARE * most_waiting)]
@@ -57,7 +62,8 @@ class Edit:
     def way_back(self, declarations: dict[str, Any] | None) -> str:
         """JSON for `take_back`. `declarations` are those that this change replaces, if any."""
         rows = [as_lists(to_plain(each, self._records)) for each in self._before]
-        return json.dumps({"next_key": self._first_new_key, "rows": rows, "declarations": declarations})
+        keys = {"next_key": self._first_new_key, "end_key": self._records.next_key}
+        return json.dumps(keys | {"rows": rows, "declarations": declarations})
 
     def take_back(self, way_back: str) -> dict[str, Any] | None:
         """Undo the latest change that stands. Returns the declarations from before it, if they were others."""
@@ -66,8 +72,10 @@ class Edit:
         for columns in reversed(before["rows"]):
             rows = from_plain(from_lists(columns, records.schema), records)
             self.replace(rows.fields["key"], rows)
-        self.replace(np.arange(before["next_key"], records.next_key))
-        records.next_key = before["next_key"]
+        end = before.get("end_key", records.next_key)
+        self.replace(np.arange(before["next_key"], end))
+        if records.next_key == end:  # or else rows have been logged since, and they stay
+            records.next_key = before["next_key"]
         return before["declarations"]
 
     def _replace(self, gone: np.ndarray, new: Rows | None) -> Rows:

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from livesvm._undo import Undo
 
 MOST_KEPT = 10_000
 MOST_UNDONE = 100
+LOG = "log"  # a change that only adds rows which were predicted. `undo` passes over it
 
 
 @dataclass(frozen=True)
 class Change:
     number: int  # the fit is 1
-    kind: str  # fit, update, settings, retune, confirm, undo or forget
+    kind: str  # fit, update, log, settings, retune, confirm, undo or forget
     counts: dict[str, int] = field(default_factory=dict)
     source: str | None = None
     at: int = field(default_factory=lambda: int(time.time()))
@@ -78,10 +80,13 @@ class History:
             undo.call(lambda: changes.appendleft(oldest))
         changes.append(change)
         undo.call(changes.pop)
-        if len(changes) > MOST_UNDONE:
-            expired = changes[-MOST_UNDONE - 1]
-            undo.call(lambda: changes.__setitem__(-MOST_UNDONE - 1, expired))
-            changes[-MOST_UNDONE - 1] = replace(expired, before=None)
+        if change.kind == LOG or len(changes) <= MOST_UNDONE:
+            return
+        places = (-back for back, each in enumerate(reversed(changes), 1) if each.kind != LOG)
+        if (at := next(islice(places, MOST_UNDONE, None), None)) is not None:
+            expired = changes[at]
+            undo.call(lambda: changes.__setitem__(at, expired))
+            changes[at] = replace(expired, before=None)
 
     def since(self, number: int, token: str) -> list[Change] | None:
         """The changes after that one, or None if it is not one of ours."""
@@ -92,14 +97,27 @@ class History:
 
     def undone(self) -> set[int]:
         spans = (range(change.undoes, change.number) for change in self.changes if change.undoes)
-        return {number for span in spans for number in span} - {each.number for each in self.changes if each.undoes}
+        return {number for span in spans for number in span} - {
+            each.number for each in self.changes if each.undoes or each.kind == LOG
+        }
+
+    def plain(self) -> list[dict[str, Any]]:
+        """A run of logged predictions is one entry, under its last number."""
+        undone = self.undone()
+        entries = []
+        for is_log, run in groupby(self.changes, lambda change: change.kind == LOG):
+            changes = list(run)
+            if is_log:
+                changes = [replace(changes[-1], counts={"added": sum(each.counts["added"] for each in changes)})]
+            entries += [change.plain() | {"undone": change.number in undone} for change in changes]
+        return entries
 
     def to_undo(self, count: int) -> list[Change]:
         """The latest changes that still stand, newest first."""
         undone = self.undone()
         found: list[Change] = []
         for change in reversed(self.changes):
-            if change.kind == "undo" or change.number in undone:
+            if change.kind in ("undo", LOG) or change.number in undone:
                 continue
             if change.before is None:
                 reasons = {"fit": "it made the model", "forget": "forgetting is final, and so is all before it"}

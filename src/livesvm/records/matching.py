@@ -9,10 +9,12 @@ import numpy as np
 from livesvm._digest import row_digests
 from livesvm.notes import counted, listed
 from livesvm.reading.batch import Batch
-from livesvm.reading.names import absence
+from livesvm.reading.names import absence, absent_input
+from livesvm.records import samples
 from livesvm.records.records import UNMATCHED, Records
 
-_LONGEST_LAB_DELAY = 30 * 86_400.0  # seconds
+_DAY = 86_400.0
+_LONGEST_LAB_DELAY = 30 * _DAY
 _FEWEST_DIFFERENCES = 2  # among the inputs, for a line with a known id and another time to be another row
 
 
@@ -35,6 +37,7 @@ class Matcher:
         schema = batch.schema
         self.dates = [at for at, column in enumerate(schema.columns) if column.kind == "date" or at == schema.time]
         self._stamp = schema.time if schema.time is not None else next(iter(self.dates), None)
+        self._slack = _DAY if self._stamp in schema.dates else 0.0
         inputs = (at for at in range(schema.input_count) if at not in batch.retired)
         self._required = [at for at in inputs if schema.columns[at].is_required]
         # Lab results have dates too, so dates are not what makes a line a row.
@@ -43,13 +46,10 @@ class Matcher:
     def match(self) -> Match:
         batch = self._batch
         lines = np.arange(len(self._cells))
-        has_results = batch.has[:, batch.schema.input_count :].any(axis=1)
+        has_results = np.any(batch.has[:, batch.schema.input_count :], axis=1)
         nowhere = np.zeros(len(lines), bool)
         if batch.ids is None:
-            if not has_results.all():
-                advice = "Rows can wait for their labels only in a model that was fitted with --id."
-                raise ValueError(f"There is no column named {batch.schema.targets[0].name!r}. {advice}")
-            return Match(self._identical_rows(), nowhere, nowhere, nowhere)
+            return self._match_by_time(has_results)
 
         is_lab = has_results & (2 * batch.has[:, self.telling].sum(axis=1) <= len(self.telling))
         match = Match(-1 - lines, is_lab, nowhere, nowhere.copy())
@@ -82,7 +82,7 @@ class Matcher:
             if not (has := batch.has[lines, at]).all():
                 line = int(lines[has.argmin()])
                 new = "" if batch.ids is None else f" The new id {batch.ids[line]!r} needs it."
-                raise ValueError(absence(batch.schema.names[at], batch.others) + new)
+                raise ValueError((absence if at == time else absent_input)(batch.schema.names[at], batch.others) + new)
         if time is not None and (is_missing := np.isnan(self._cells[lines, time])).any():
             where = batch.place(int(lines[is_missing.argmax()]))
             raise ValueError(f"{where}, column {batch.schema.names[time]!r}: the time is missing.")
@@ -100,6 +100,22 @@ class Matcher:
             "give --retest last, mean, min or max."
         )
 
+    def _match_by_time(self, has_results: np.ndarray) -> Match:
+        """A line that has a time and results, and no input, is a lab sample."""
+        batch, time = self._batch, self._batch.schema.time
+        nowhere = np.zeros(len(has_results), bool)
+        if time is None and not has_results.all():
+            advice = "Rows can wait for their labels only in a model that was fitted with --id or --time."
+            raise ValueError(f"There is no column named {batch.schema.targets[0].name!r}. {advice}")
+        rows = self._identical_rows()
+        if time is None:
+            return Match(rows, nowhere, nowhere, nowhere)
+        inputs = [at for at in self.telling if at != time]
+        is_lab = has_results & ~np.isnan(self._cells[:, time]) & ~batch.has[:, inputs].any(axis=1) & bool(inputs)
+        if len(lines := is_lab.nonzero()[0]):
+            rows[lines] = samples.matches(self._records, self._cells[lines, time], lines)
+        return Match(rows, is_lab, nowhere, nowhere)
+
     def _identical_rows(self) -> np.ndarray:
         """Without ids, a line is a held row if it has that row's very time and cells."""
         rows = -1 - np.arange(len(self._cells))
@@ -108,27 +124,34 @@ class Matcher:
             return rows
         fields = self._records.fields
         first = int(fields["order"].searchsorted(np.fmin.reduce(self._cells[:, time], initial=np.inf)))
-        position_of = dict(zip(row_digests(fields["cells"][first:]).tolist(), count(first)))
+        position_of = dict(zip(row_digests(fields["cells"][first : self._records.matched]).tolist(), count(first)))
         if position_of:
             rows[:] = [
                 position_of.get(each, row) for each, row in zip(row_digests(self._cells).tolist(), rows, strict=True)
             ]
-            if self._batch.retired or self._batch.added:
+            if (rows < 0).any():
                 self._match_on_lasting_columns(rows, first)
         return rows
 
     def _match_on_lasting_columns(self, rows: np.ndarray, first: int) -> None:
-        """A row that is sent again may have lost a retired column, or gained an added one."""
-        passing = [at for at in (*self._batch.retired, *self._batch.added) if at != self._batch.schema.time]
+        """A row that is sent again may have lost a retired column or its result, or gained an added one or a result."""
+        schema = self._batch.schema
+        targets = list(range(schema.input_count, len(schema.columns)))
+        passing = [at for at in (*self._batch.retired, *self._batch.added, *targets) if at != schema.time]
         held = self._records.fields["cells"]
-        free = np.setdiff1d(np.arange(first, len(held)), rows)
+        free = np.setdiff1d(np.arange(first, self._records.matched), rows)
         positions_of = defaultdict(list)
         for position, digest in zip(free, row_digests(np.delete(held[free], passing, axis=1)), strict=True):
             positions_of[digest].append(position)
         lines = (rows < 0).nonzero()[0]
         for line, digest in zip(lines, row_digests(np.delete(self._cells[lines], passing, axis=1)), strict=True):
-            if positions := positions_of.get(digest):
-                rows[line] = positions.pop(0)
+            for position in positions_of.get(digest, ()):
+                if not (
+                    np.abs(held[position, targets] - self._cells[line, targets]) > 0
+                ).any():  # or it is a second test
+                    rows[line] = position
+                    positions_of[digest].remove(position)
+                    break
 
     def _match_one_by_one(self, lines: np.ndarray, keys: list[tuple[int, ...]], match: Match) -> None:
         ids = self._batch.ids
@@ -149,12 +172,19 @@ class Matcher:
                 # Without --time, a date tells a line from held rows, but not from other lines of its table.
                 may_differ = not match.is_lab[line] and (time is not None or rows[-1] >= 0)
                 match.is_reused[line] = may_differ and self._is_other_row(line, rows[-1])
-                is_early = match.is_lab[line] and self._is_other_result(line, rows[-1])
-                row = None if match.is_reused[line] or is_early else rows[-1]
+                tested = self._last_before(line, rows) if match.is_lab[line] else rows[-1]
+                is_early = match.is_lab[line] and self._is_other_result(line, tested)
+                row = None if match.is_reused[line] or is_early else tested
             if row is None:
                 row = at_time[name, self._time_of(-1 - line)] = -1 - line
                 rows.append(row)
             match.rows[line] = row
+
+    def _last_before(self, line: int, rows: list[int]) -> int:
+        """Of the rows that share an id, the one that a result is for. Its date may have no clock."""
+        return next(
+            (row for row in reversed(rows) if not self._time_of(row) > self._time_of(-1 - line) + self._slack), rows[-1]
+        )
 
     def _cells_of(self, row: int) -> np.ndarray:
         return self._records.fields["cells"][row] if row >= 0 else self._cells[-1 - row]

@@ -69,8 +69,9 @@ class Merger:
     def merge(self) -> Merge:
         records = self._records
         match = self._matcher.match()
-        if self._matcher.dates:
-            self._cells[np.flatnonzero(match.is_lab)[:, None], self._matcher.dates] = np.nan
+        if self._matcher.dates and match.is_lab.any():
+            waits_by_time = (self._batch.ids is None) & ((match.rows < 0) | (match.rows >= records.matched))
+            self._cells[np.flatnonzero(match.is_lab & ~waits_by_time)[:, None], self._matcher.dates] = np.nan
         lines, results = self._first_lines(match)
         rows = match.rows[lines]
         is_held = rows >= 0
@@ -107,15 +108,16 @@ class Merger:
 
     def _first_lines(self, match: Match) -> tuple[np.ndarray, dict[int, np.ndarray]]:
         """A line for each row. Later lines about it are folded in, and all their results are returned by line."""
-        lines = (~match.is_aged_out).nonzero()[0]
-        if len(lines) < 2 or self._batch.ids is None:
+        is_void = match.is_lab & np.isnan(self._cells[:, self._inputs :]).all(axis=1) & (match.rows < 0)
+        lines = (~match.is_aged_out & ~(is_void & (self._batch.ids is None))).nonzero()[0]
+        if len(lines) < 2 or (self._batch.ids is None and not match.is_lab.any()):
             return lines, {}
         _, first, row_of = np.unique(match.rows[lines], return_index=True, return_inverse=True)
         firsts = lines[first[row_of]]
         repeats = firsts != lines
         if not repeats.any():
             return lines, {}
-        if self._retest is None:
+        if self._retest is None and self._batch.ids is not None:
             self._matcher.refuse_repeats(lines[repeats])
         results: dict[int, list[np.ndarray]] = {}
         disagreeing = []
@@ -128,7 +130,20 @@ class Merger:
         self._note("retest_inputs", "Retests have other inputs than the first test, and the last are kept", disagreeing)
         if self._retest == "last":
             self._note("last_test", "Only the last of several results is kept", list(results))
+        if self._retest is None:
+            self._average_samples(results)
+            return lines[~repeats], {}
         return lines[~repeats], {line: np.array(each) for line, each in results.items()}
+
+    def _average_samples(self, results: dict[int, list[np.ndarray]]) -> None:
+        """Samples that fall to one row by their times are no slip, as an id that stands twice may be."""
+        is_number = np.array([not column.is_category for column in self._batch.schema.targets])
+        for line, each in results.items():
+            means = np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)
+            np.copyto(self._cells[line, self._inputs :], means, where=is_number)
+        self._note(
+            "shared_row", "Several samples fall to one row, which gets their mean or the last class", list(results)
+        )
 
     def _differences(self, given: np.ndarray, old: np.ndarray) -> np.ndarray:
         differs = ~np.isnan(given) & (given != old)
@@ -194,6 +209,8 @@ class Merger:
     def _note_doubtful_ids(
         self, lines: np.ndarray, match: Match, is_unmatched: np.ndarray, overwrites: np.ndarray
     ) -> None:
+        if self._batch.ids is None:
+            return
         self._note("unmatched_result", "No row has the id yet, so the result waits for it", lines[is_unmatched])
         finding = "The id is in use, with another time and other inputs, so a new row is added"
         self._note("reused_id", finding, lines[match.is_reused[lines]])
@@ -204,10 +221,11 @@ class Merger:
         )
 
     def _note(self, kind: str, finding: str, lines: np.ndarray | list[int]) -> None:
-        if len(lines) and (ids := list(dict.fromkeys(self._ids(np.asarray(lines)) or ()))):
-            self._notes.append(
-                Note(kind, f"{finding}, for {counted(len(ids), 'id')}: {listed(ids)}.", None, tuple(ids))
-            )
+        if len(lines) == 0:
+            return
+        ids = list(dict.fromkeys(self._ids(np.asarray(lines)) or [self._batch.place(line) for line in lines]))
+        noun = "row" if self._batch.ids is None else "id"
+        self._notes.append(Note(kind, f"{finding}, for {counted(len(ids), noun)}: {listed(ids)}.", None, tuple(ids)))
 
 
 def _present(cells: np.ndarray) -> tuple[float, ...]:

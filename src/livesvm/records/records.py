@@ -85,6 +85,12 @@ class Records:
         """How many rows have their inputs."""
         return int(self.fields["order"].searchsorted(UNMATCHED))
 
+    def first_waiting(self) -> int:
+        """The rows before it wait for no result. Where results are joined by time, most rows never get one."""
+        if self.schema.key or self.schema.time is None:
+            return 0
+        return int(self.fields["result_in"][: self.matched].nonzero()[0].max(initial=-1)) + 1
+
     @property
     def keys_of(self) -> dict[str, tuple[int, ...]]:
         """By id. An id that was used again has several. Predicting does not need it, so it is made on demand."""
@@ -170,6 +176,13 @@ class Records:
             if is_unused[at] and not columns[at].is_required and at != schema.time:
                 columns[at] = Column(columns[at].name, "empty", is_required=False)
         return dataclasses.replace(schema, columns=tuple(columns))
+
+    def with_kinds_in_use(self, earlier: Schema) -> Schema:
+        """An earlier schema, but for its undecided columns that have cells now."""
+        has_cells = ~np.isnan(self.fields["cells"]).all(axis=0)
+        used = {each.name: each for each, is_used in zip(self.schema.columns, has_cells, strict=True) if is_used}
+        columns = (used.get(each.name, each) if each.kind == "empty" else each for each in earlier.columns)
+        return dataclasses.replace(earlier, columns=tuple(columns))
 
     def erase_unused_spellings(self, still_needed: dict[int, np.ndarray], undo: Undo) -> None:
         """`still_needed` has categories, by column, to keep though no row has them."""

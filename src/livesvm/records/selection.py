@@ -104,10 +104,9 @@ def order_at(records: Records, given: Any) -> float:
 
 
 def _time_column(records: Records) -> int:
-    schema = records.schema
-    if schema.time is None and len(schema.dates) != 1:
+    if (at := records.schema.stamp) is None:
         raise ValueError("Rows can be picked by time only in a model with a time column. Fit it with --time.")
-    return schema.dates[0] if schema.time is None else schema.time
+    return at
 
 
 def _name(given: Any) -> str:

@@ -13,9 +13,9 @@ from livesvm.notes import warn_of
 from livesvm.records.merging import spelled_cells
 from livesvm.records.records import Records
 from livesvm.table import findings
+from livesvm.table.first_rows import first_batch
 from livesvm.table.model import TableModel
 from livesvm.table.parameters import declared_of, names
-from livesvm.table.state import first_batch
 
 
 class Clustering(NamedTuple):

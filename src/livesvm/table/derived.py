@@ -7,14 +7,17 @@ from livesvm.features.clean import CleanRows
 from livesvm.features.layout import Series
 from livesvm.features.review import Review
 from livesvm.forecast.forecaster import Forecaster
+from livesvm.forecast.settings import Options
 from livesvm.forecast.step import FIT, Landmarks, Log, Step
-from livesvm.insight.novelty import Novelty
+from livesvm.insight.novelty import RECENT_ROWS, Novelty
+from livesvm.insight.ranges import Ranges
 from livesvm.limits import MOST_CLASSES
 from livesvm.notes import Note
 from livesvm.records.edit import Edit
 from livesvm.records.records import NO_KEYS, Records
 from livesvm.table import findings
 from livesvm.table.parameters import Parameters, declared_of, group_of, options_of
+from livesvm.table.spec import Spec
 
 
 class Derived:
@@ -24,15 +27,17 @@ class Derived:
         schema = records.schema
         self._records = records
         self.declared = declared_of(parameters, schema)
-        self.options = options_of(parameters)
-        self._group = group_of(parameters, schema)
+        self._parameters = parameters
+        self.options = self._options_now(parameters)
+        self.group = group_of(parameters, schema)
+        self.spec = Spec.of(parameters["spec"], schema, self.group is not None)
         self._changes = records.marks.changes
         self.clean = CleanRows(len(schema.columns))
         self.forecasters = [
             Forecaster(column.name, at, column.is_category)
             for at, column in enumerate(schema.targets, schema.input_count)
         ]
-        self._novelty: tuple[Review, Novelty] | None = None
+        self._usual: tuple[Review, Novelty, Ranges] | None = None
 
     @property
     def review(self) -> Review:
@@ -40,18 +45,26 @@ class Derived:
 
     @property
     def novelty(self) -> Novelty:
-        """Of the reviewed rows. It is worked out when it is first asked for."""
-        review = self.review
-        if self._novelty is None or self._novelty[0] is not review:
-            self._novelty = review, Novelty.of(self.clean.values[: review.rows], review.layout)
-        return self._novelty[1]
+        return self._usual_rows()[1]
+
+    @property
+    def ranges(self) -> Ranges:
+        return self._usual_rows()[2]
+
+    @property
+    def newest_learned(self) -> np.ndarray:
+        """Their values. A row that only waits says nothing of what the model knows."""
+        return self.clean.values[self.forecasters[0].series.known[-RECENT_ROWS:]]
+
+    def rows_with_results(self) -> np.ndarray:
+        return (~np.isnan(self.clean.values[:, self._records.schema.input_count :])).any(axis=1).nonzero()[0]
 
     @property
     def landmarks(self) -> Landmarks:
         schema, marks = self._records.schema, self._records.marks
         clocks = [at for at in schema.dates if at in self.review.features] if schema.time is None else [schema.time]
         order = self._records.fields["order"][: len(self.clean.values)]
-        return Landmarks(tuple(clocks), self._group, marks.change_positions(order), marks.rows_retuned(order))
+        return Landmarks(tuple(clocks), self.group, marks.change_positions(order), marks.rows_retuned(order))
 
     @property
     def whole_step(self) -> Step:
@@ -66,14 +79,19 @@ class Derived:
         records = self._records
         start, void_since = edit.start, edit.void_since
         has_new_options = has_retired = False
+        has_parameters = parameters is not None or number == FIT
+        if parameters is None and isinstance(self._parameters["delay"], str):  # the rows' spacing may have changed
+            parameters = None if self._options_now(self._parameters) == self.options else self._parameters
         if parameters is not None:
-            declared, options = declared_of(parameters, records.schema), options_of(parameters)
+            declared, options = declared_of(parameters, records.schema), self._options_now(parameters)
             has_new_options = options._replace(level=self.options.level) != self.options
             has_new_options |= self._follow_group_and_changes(parameters)
             has_retired = not declared.ignore <= self.declared.ignore
             void_since = void_since if declared == self.declared else FIT
             self.declared = declared
             self.options = options
+            self.spec = Spec.of(parameters["spec"], records.schema, self.group is not None)
+            self._parameters = parameters
             start = 0
 
         before = None if number == FIT else self.review
@@ -85,6 +103,9 @@ class Derived:
         start = self.clean.follow(records, self.declared, start, undo)
         touched = records.positions(edit.keys)
         notes = findings.about_inputs(records, self.clean, before, touched, rows_before)
+        if has_parameters and self.spec.limits and self.group is not None:
+            groups = records.spellings[self.group].names(np.unique(self.clean.values[:, self.group]))
+            notes += self.spec.unknown_groups(set(filter(None, groups)))
         if number == FIT:
             self._require_something_to_learn()
         elif has_retired:
@@ -122,12 +143,25 @@ class Derived:
         result_in, predicted, margins = (fields[name][:, target] for name in ("result_in", "predicted", "margin"))
         return Log(fields["added_in"], result_in, predicted, margins, fields["is_confirmed"], self._records.positions)
 
+    def _usual_rows(self) -> tuple[Review, Novelty, Ranges]:
+        """Of the reviewed rows that have results. It is worked out when it is first asked for."""
+        review = self.review
+        if self._usual is None or self._usual[0] is not review:
+            rows = self.rows_with_results()
+            rows = rows[rows < review.rows]
+            values = self.clean.values[rows if len(rows) else slice(review.rows)]
+            self._usual = review, Novelty.of(values, review.layout), Ranges.of(values, review.layout)
+        return self._usual
+
+    def _options_now(self, parameters: Parameters) -> Options:
+        return options_of(parameters, self._records.fields["order"][: self._records.matched])
+
     def _follow_group_and_changes(self, parameters: Parameters) -> bool:
         """Returns whether the group or the declared changes are others than before."""
-        before = self._group, self._changes
-        self._group = group_of(parameters, self._records.schema)
+        before = self.group, self._changes
+        self.group = group_of(parameters, self._records.schema)
         self._changes = self._records.marks.changes
-        return (self._group, self._changes) != before
+        return (self.group, self._changes) != before
 
     def _follow_columns(self, undo: Undo) -> None:
         """An input has been added or taken back, which moves the targets."""

@@ -12,8 +12,8 @@ from livesvm.forecast.committee.design import MISSING
 from livesvm.forecast.forecaster import Forecaster
 from livesvm.forecast.member import Member
 from livesvm.lssvm.kernel import Snapshot
-from livesvm.table.outputs import class_names
 from livesvm.table.state import State
+from livesvm.table.views import class_names
 
 __all__ = ["MISSING", "FittedCommittee", "FittedTarget", "Snapshot", "Warp", "fitted_target"]
 
@@ -104,7 +104,8 @@ def _of_committee(state: State, committee: Committee, forecaster: Forecaster) ->
     members: list[tuple[Warp, Snapshot]] = []
     constant, on_archive = np.empty(0), 0.0
     if committee.can_predict and not settings.has_history:
-        members, constant, on_archive = committee.snapshots(forecaster.series)
+        snapshots, constant, on_archive = committee.snapshots(forecaster.series)
+        members = [(design.warp, snapshot) for design, snapshot in snapshots]
     return FittedCommittee(
         [names[at] for at in frame.layout.numbers],
         _readings(state, frame.layout.numbers),

@@ -129,7 +129,12 @@ def _parameters(given: dict[str, Any], old: dict[str, Any], records: Records) ->
     if any(each.day_first not in (None, plain["day_first"]) for each in records.schema.columns):
         plain["day_first"] = None
     waiting = np.isnan(records.fields["cells"][:, records.schema.input_count :]).all(axis=1)
-    return plain | {"group": None, "retest": None, "most_waiting": max(MOST_WAITING, 2 * int(waiting.sum()))}
+    return plain | {
+        "group": None,
+        "spec": None,
+        "retest": None,
+        "most_waiting": max(MOST_WAITING, 2 * int(waiting.sum())),
+    }
 
 
 def _inherit(state: State, target: int, old: dict[str, Any], stream: dict[str, Any]) -> None:
@@ -190,7 +195,8 @@ def _replay(state: State, journal: list[list[dict[str, Any]]], stream: dict[str,
         # Format 1 passed over other columns, of which some would now be refused.
         rows = [{name: cell for name, cell in row.items() if tidy(name).casefold() in names} for row in sent]
         before = [_trusted_results(each) for each in forecasters]
-        state.update(state.reader(state.parameters).for_learning(rows), state.parameters, None, None, Undo())
+        batch = state.reader(state.parameters).for_learning(rows)
+        state.update([batch], state.parameters, None, state.next_change("update"), Undo())
         for target, forecaster in enumerate(forecasters):
             if not forecaster.has_classes:
                 intervals[target] = _told(state, target, before[target], *intervals[target])

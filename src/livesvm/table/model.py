@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from operator import is_
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -19,16 +20,18 @@ from livesvm.forecast.committee.design import CommitteeSettings
 from livesvm.forecast.settings import Settings
 from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
-from livesvm.notes import Note, warn_of
+from livesvm.notes import Interface, Note, warn_of
 from livesvm.reading.files import read_table
+from livesvm.reading.lab import as_frame, read_lab
 from livesvm.reading.sheet import Table
 from livesvm.records import selection
-from livesvm.records.history import Change
+from livesvm.records.history import LOG, Change
 from livesvm.records.merging import TableUpdate
 from livesvm.records.selection import Selection
-from livesvm.table import contents, fitted, outputs, parameters, retuning, saving, views
+from livesvm.table import columns, contents, fitted, outputs, parameters, retuning, saving, status, suggestions, views
+from livesvm.table.first_rows import first_rows, with_time
 from livesvm.table.parameters import Parameters
-from livesvm.table.state import State, first_rows
+from livesvm.table.state import State
 
 
 class Outcome(NamedTuple):
@@ -49,7 +52,7 @@ class TableModel(BaseEstimator):
     >>> coils = strip_mill(300)
     >>> model = TableModel(target="tensile_strength", id="coil").fit(coils[:250])
     >>> model.predict(coils[250:]).columns.tolist()
-    ['tensile_strength_predicted', 'tensile_strength_low', 'tensile_strength_high', 'unusual_input']
+    ['tensile_strength_predicted', 'tensile_strength_low', 'tensile_strength_high', 'unusual_input', 'unusual_reason']
     >>> model.partial_fit(coils[240:]).last_update_
     TableUpdate(added=50, labelled=0, corrected=0, unchanged=10, aged_out=0)
     >>> len(model.undo().rows())
@@ -72,7 +75,7 @@ class TableModel(BaseEstimator):
         time: str | None = None,
         group: str | None = None,
         ordered: bool = False,
-        delay: int = 0,
+        delay: int | str = 0,
         batch: int = 1,
         method: str = "auto",
         size: int | None = None,
@@ -82,6 +85,7 @@ class TableModel(BaseEstimator):
         epsilon: float | None = None,
         lags: int | None = None,
         level: float = 0.9,
+        spec: Any = None,
         search_seconds: float = 30.0,
         exportable: bool = False,
         retest: str | None = None,
@@ -108,17 +112,19 @@ class TableModel(BaseEstimator):
         self.epsilon = epsilon
         self.lags = lags
         self.level = level
+        self.spec = spec
         self.search_seconds = search_seconds
         self.exportable = exportable
         self.retest = retest
         self.most_waiting = most_waiting
 
-    def fit(self, table: pd.DataFrame, *, source: str | None = None) -> Self:
-        """Start again from this table. `source` names it in the history."""
-        given = self.checked_parameters()
+    def fit(self, table: pd.DataFrame, *, lab: Table | None = None, source: str | None = None) -> Self:
+        """Start again from this table, and any `lab` table of its results. `source` names them in the history."""
+        given = with_time(self.checked_parameters(), table, lab)
         change = Change(FIT, "fit", source=source)
-        state, notes = State.fitted(*first_rows(table, given, change), given, change)
+        state, notes = State.fitted(*first_rows(table, given, change, lab), given, change)
         warn_of(notes)
+        self.time = given["time"]
         self._adopt(state)
         self._files: saving.Files = getattr(self, "_files", {})  # a refit must not write over newer changes either
         self.notes_ = notes
@@ -133,8 +139,9 @@ class TableModel(BaseEstimator):
 
     def update(
         self,
-        table: Table,
+        table: Table | None = None,
         *,
+        lab: Table | None = None,
         na: Any = None,
         retest: str | None = None,
         day_first: bool | None = None,
@@ -143,18 +150,26 @@ class TableModel(BaseEstimator):
     ) -> Outcome:
         """Learn new rows, and with ids, complete or correct old ones. Only new rows need every column.
 
-        `table` may be a list of dicts. `retest` and `day_first` take the parameters' place for this table.
+        `lab` has results alone, which are joined by id, or else by time. Either table may be a list of dicts. `retest`
+        and `day_first` take the parameters' place for these tables.
         `na` is added to the parameter for good. If it is empty or has an empty word, it replaces it instead.
         """
         state = self._fitted()
+        if table is None and lab is None:
+            raise ValueError("Give a table of rows, a lab table, or both.")
         if not parameters.RETEST[0](retest):
             raise ValueError(f"retest must be {parameters.RETEST[1]}. Got {retest!r}.")
         with self._changing(dry_run) as undo:
             if na is not None:
                 self.na = parameters.with_missing_words(self.na, na)
             given = self._pending_parameters() or state.parameters
-            batch = state.reader(given, day_first).for_learning(table)
-            self.notes_ = state.update(batch, given, retest, source, undo)
+            reader = state.reader(given, day_first)
+            batches = [] if table is None else [reader.for_learning(table)]
+            if lab is not None:
+                batches.append(
+                    read_lab(as_frame(lab), replace(reader, schema=batches[0].schema) if batches else reader)
+                )
+            self.notes_ = state.update(batches, given, retest, state.next_change("update", source), undo)
             return Outcome(state.last_update, self.notes_)
 
     def forget(
@@ -234,29 +249,92 @@ class TableModel(BaseEstimator):
         return [change.plain() for change in changes]
 
     def predict(
-        self, table: pd.DataFrame, *, similar: int = 0, na: Any = None, day_first: bool | None = None
+        self,
+        table: pd.DataFrame,
+        *,
+        similar: int = 0,
+        level: float | None = None,
+        spec: Any = None,
+        explain: bool = False,
+        log: bool = False,
+        na: Any = None,
+        day_first: bool | None = None,
     ) -> pd.DataFrame:
-        """A row for each of the table's, with its index. With lags, they continue the series. Nothing is stored.
+        """A row for each of the table's, with its index. With lags, they continue the series.
 
         Each target gives COL_predicted, with COL_low and COL_high or a COL_probability_CLASS for each class.
-        `similar` adds the ids of that many of the most similar past rows. `na` has more cells that mean missing.
+        `level` and `spec` take the parameters' place, and a spec adds COL_in_spec. `explain` adds COL_typical and
+        each COL_from_INPUT. `similar` adds that many past rows. `na` has more cells that mean missing.
+        Nothing is stored, unless `log` adds the rows to wait for their results.
+        """
+        extras = outputs.Extras(similar, level, spec, explain)
+        found, notes = self._predicted(table, extras, log, parameters.names(na), day_first)
+        warn_of(notes)
+        return pd.DataFrame(found, index=table.index, copy=False)
+
+    def predict_chunks(
+        self, chunks: Iterable[pd.DataFrame], **asked: Any
+    ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """`predict` for a long table in pieces. It gives each piece, perhaps split further, with its predictions."""
+        lags = max(each.lags for each in self.settings_.values())
+        step = outputs.rows_at_once(self._current(), asked.get("similar", 0))
+        before = None
+        for piece in (chunk[at : at + step] for chunk in chunks for at in range(0, len(chunk), step)):
+            joined = piece if before is None else pd.concat((before, piece))
+            yield piece, self.predict(joined, **asked)[len(joined) - len(piece) :]
+            before = joined[-lags:] if lags else None
+
+    def predict_records(
+        self,
+        records: Table,
+        notes: list[Note] | None = None,
+        *,
+        log: bool = False,
+        with_ids: bool = False,
+        **extras: Any,
+    ) -> list[dict[str, Any]]:
+        """`predict` for a few rows as dicts, several times quicker. Notes are added to `notes`, or else warned of.
+
+        `with_ids` copies in the id columns, or with none the time, where the rows have them.
+        """
+        found, noted = self._predicted(records, outputs.Extras(**extras), log)
+        warn_of(noted) if notes is None else notes.extend(noted)
+        found = (columns.identifying(self._state, records) if with_ids else {}) | found
+        rows = zip(*(each if isinstance(each, list) else each.tolist() for each in found.values()), strict=True)
+        return [dict(zip(found, row, strict=True)) for row in rows]
+
+    def suggest(
+        self,
+        table: Table,
+        aim: Any,
+        vary: Any,
+        notes: list[Note] | None = None,
+        *,
+        na: Any = None,
+        day_first: bool | None = None,
+    ) -> pd.DataFrame:
+        """For each row, the smallest change in the inputs to `vary` that brings its predictions to the `aim`.
+
+        It keeps to rows like those seen, and rests on association in past data, which need not be cause and effect.
+        An aim is "COL=VALUE" or "COL=LOW:HIGH", an input "COL" or "COL=LOW:HIGH". Each takes a list or a dict too.
         """
         state = self._current()
         batch = state.reader(state.parameters, day_first, parameters.names(na)).for_predicting(table)
-        columns, notes = outputs.predictions(state, batch, table.index, similar)
-        warn_of(notes)
-        return pd.DataFrame(columns, index=table.index, copy=False)
+        found, noted = suggestions.suggestions(state, batch, aim, vary)
+        warn_of(noted) if notes is None else notes.extend(noted)
+        return pd.DataFrame(found, index=table.index if isinstance(table, pd.DataFrame) else None)
 
-    def predict_records(
-        self, records: Sequence[dict[str, Any]], notes: list[Note] | None = None
-    ) -> list[dict[str, Any]]:
-        """`predict` for a few rows as dicts, several times quicker. Notes are added to `notes`, or else warned of."""
-        state = self._current()
-        batch = state.reader(state.parameters).for_predicting(records)
-        columns, found = outputs.predictions(state, batch, range(len(records)), 0)
-        warn_of(found) if notes is None else notes.extend(found)
-        rows = zip(*(each.tolist() for each in columns.values()), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in rows]
+    def status(self, interface: Interface = "python") -> dict[str, Any]:
+        """The errors of the predictions that were logged, beside baselines, and the "alarms" that stand."""
+        return status.status(self._current(), interface)
+
+    def trend(self, count: int = 200) -> dict[str, list[dict[str, Any]]]:
+        """For each target, the newest rows with their logged predictions, results and limits."""
+        return status.trend(self._current(), count)
+
+    def columns(self) -> list[dict[str, Any]]:
+        """Each one's role and kind, and what it usually holds."""
+        return columns.described(self._current())
 
     def warm_up(self) -> None:
         """Load the compiled code that predicting needs, so that the first caller does not wait for it."""
@@ -264,26 +342,32 @@ class TableModel(BaseEstimator):
             self.predict_records([dict.fromkeys(self.features_)])
 
     def rows(
-        self, ids: Any = None, *, start: Any = None, end: Any = None, waiting: bool = False, details: bool = False
+        self,
+        ids: Any = None,
+        *,
+        start: Any = None,
+        end: Any = None,
+        waiting: bool = False,
+        details: bool = False,
+        last: int | None = None,
     ) -> pd.DataFrame:
         """The rows as they were given, oldest first: all, or those picked, or only those `waiting` for a result.
 
         `details` adds when each came, what was predicted for it then, and whether its result is trusted.
+        `last` keeps only the newest so many.
         """
         state = self._current()
         if ids is None and start is None and end is None:
             positions = np.arange(len(state.records.fields) if waiting or details else state.records.matched)
         else:
             positions = self._select(ids, start, end, None).positions
-        return views.rows(
-            state, np.intersect1d(positions, views.waiting_positions(state)) if waiting else positions, details
-        )
+        if waiting:
+            positions = np.intersect1d(positions, views.waiting_positions(state))
+        return views.rows(state, positions if last is None else positions[max(len(positions) - last, 0) :], details)
 
     def history(self) -> list[dict[str, Any]]:
         """The changes made, oldest first: each one's number, time, kind, source and counts, and if it was undone."""
-        history = self._current().history
-        undone = history.undone()
-        return [change.plain() | {"undone": change.number in undone} for change in history.changes]
+        return self._current().history.plain()
 
     def info(self) -> dict[str, Any]:
         """What the model is and holds, in plain types."""
@@ -298,6 +382,11 @@ class TableModel(BaseEstimator):
         """The rows held, waiting ones included, oldest first."""
         records = self._fitted().records
         return records.names(slice(records.matched))
+
+    @property
+    def version_(self) -> str:
+        """The latest change's number, and a token that tells it from any other with that number."""
+        return self._fitted().version
 
     @property
     def last_update_(self) -> TableUpdate:
@@ -375,6 +464,25 @@ class TableModel(BaseEstimator):
             self._applied: list[Any] | None = None
             self._files = {}
             self.notes_ = []
+
+    def _predicted(
+        self, table: Table, extras: outputs.Extras, log: bool, na: Sequence[str] = (), day_first: bool | None = None
+    ) -> tuple[outputs.Columns, list[Note]]:
+        state = self._current()
+        reader = state.reader(state.parameters, day_first, na)
+        names = table.index if isinstance(table, pd.DataFrame) else range(len(table))
+        found, notes = outputs.predictions(state, reader.for_predicting(table), names, extras)
+        if not log:
+            return found, notes
+        if not state.records.schema.key and state.records.schema.time is None:
+            raise ValueError(
+                "A logged row must be found again by its result, so the model needs an id or a time column."
+            )
+        with Undo() as undo:
+            batch = reader.without_declared_codes(reader.for_learning(table)) if na else reader.for_learning(table)
+            logged = state.update([batch], state.parameters, None, state.next_change(LOG), undo)
+        said = {(note.kind, note.column) for note in notes}
+        return found, notes + [note for note in logged if (note.kind, note.column) not in said]
 
     def _adopt(self, state: State) -> None:
         self._state = state

@@ -1,73 +1,139 @@
 """The columns of a prediction."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from livesvm._rules import is_whole
 from livesvm.forecast.forecaster import Forecaster
-from livesvm.forecast.probabilities import Probabilities
+from livesvm.forecast.member import Guess
+from livesvm.forecast.queries import Queries
+from livesvm.insight.explanation import explain
+from livesvm.insight.spec import chances_within
+from livesvm.limits import MOST_ROWS
 from livesvm.notes import Note
 from livesvm.reading.batch import Batch
 from livesvm.records.records import Records
-from livesvm.table import findings
+from livesvm.table import findings, parameters, unusual, views
+from livesvm.table.spec import Spec
 from livesvm.table.state import State
 
 _MOST_SIMILAR = 100
+_SIMILAR_CELLS = 2_000_000
+
+Columns = dict[str, Any]
 
 
-def predictions(state: State, batch: Batch, names: Any, similar: int) -> tuple[dict[str, Any], list[Note]]:
+class Extras(NamedTuple):
+    """What is asked for besides the predictions."""
+
+    similar: int = 0
+    level: float | None = None
+    spec: Any = None
+    explain: bool = False
+
+    def check(self) -> None:
+        if not (is_whole(self.similar) and 0 <= self.similar <= _MOST_SIMILAR):
+            raise ValueError(f"similar must be a whole number from 0 to {_MOST_SIMILAR}, but is {self.similar!r}.")
+        is_level, words = parameters.RULES["level"]
+        if self.level is not None and not is_level(self.level):
+            raise ValueError(f"level must be {words}, but is {self.level!r}.")
+
+
+def predictions(state: State, batch: Batch, names: Any, extras: Extras) -> tuple[Columns, list[Note]]:
     """`names` are what notes call the batch's rows."""
-    if not (isinstance(similar, int) and 0 <= similar <= _MOST_SIMILAR):
-        raise ValueError(f"similar must be a whole number from 0 to {_MOST_SIMILAR}, but is {similar!r}.")
+    extras.check()
     records, derived = state.records, state.derived
     values = derived.clean.of_batch(batch, records, derived.declared)
-    columns: dict[str, Any] = {}
-    for forecaster in derived.forecasters:
-        if not forecaster.can_predict:
-            raise ValueError(f"The model holds no labelled rows for {forecaster.name!r}.")
-        columns |= _target_columns(records, forecaster, values)
-    columns["unusual_input"] = unusual(state, values, derived.clean.values)
-    notes = batch.notes
-    if np.count_nonzero(np.isnan(values.take(derived.review.features, axis=1))):  # as a code or a wild cell now is
-        review = derived.review
-        columns["unusual_input"] |= (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(axis=1)
-        readings = [*review.layout.numbers, *review.layout.categories] or review.features  # a time alone says little
-        columns["unusual_input"] |= np.isnan(values[:, readings]).all(axis=1)
-        notes = notes + findings.about_cells(batch.cells, names, review, records.schema.names)
-    if similar:
-        nearest = derived.novelty.nearest(values, derived.clean.values, similar) if len(values) else np.empty(0, int)
-        columns["similar_ids"] = records.names(nearest).tolist()
-    return columns, notes
-
-
-def unusual(state: State, values: np.ndarray, past: np.ndarray) -> np.ndarray:
-    """Far from the `past` rows, or of a category that has not been learned."""
-    derived = state.derived
-    flags = derived.novelty.flags(values, past)
-    if len(columns := derived.review.layout.categories):
-        is_given = ~np.isnan(values.take(columns, axis=1))
-        for forecaster in derived.forecasters:
-            flags |= (forecaster.member.is_unlearned(values, columns) & is_given).any(axis=1)
-    return flags
-
-
-def class_names(records: Records, column: int, categories: np.ndarray) -> list[Any]:
-    value_of = records.schema.columns[column].value_of
-    return [name and value_of(name) for name in records.spellings[column].names(categories)]
-
-
-def _target_columns(records: Records, forecaster: Forecaster, values: np.ndarray) -> dict[str, Any]:
-    name = forecaster.name
+    spec = derived.spec
+    if extras.spec:
+        spec = spec.replaced_by(Spec.of(extras.spec, records.schema, derived.group is not None))
+    notes = list(batch.notes)
     count = len(values)
-    values = values if count else np.full((1, values.shape[1]), np.nan)
-    guess = forecaster.guess(values)
+    asked = values if count else np.full((1, values.shape[1]), np.nan)
+    columns: Columns = {}
+    for forecaster in derived.forecasters:
+        require_rows(forecaster)
+        queries = forecaster.queries(asked)
+        guess = forecaster.member.answer(queries)
+        columns |= target_columns(records, forecaster, guess, asked, extras.level)
+        if forecaster.name in spec.limits:
+            groups = _texts(batch, derived.group) if count else np.array([None])
+            limits = spec.of_rows(forecaster.name, groups)
+            half_widths = forecaster.half_widths(guess, asked)
+            chances = chances_within(forecaster.intervals.distribution, limits, guess.value, half_widths)
+            columns[f"{forecaster.name}_in_spec"] = chances
+            notes += spec.notes(forecaster.name, groups[:count], limits[:count])
+        if extras.explain:
+            columns |= _explanation_columns(state, forecaster, queries, guess)
+    columns = columns if count else {name: each[:0] for name, each in columns.items()}
+    columns |= _unusual_columns(state, batch, values)
+    if np.count_nonzero(np.isnan(values.take(derived.review.features, axis=1))):  # as a code or a wild cell now is
+        notes += findings.about_cells(batch.cells, names, derived.review, records.schema.names)
+    return columns | (_similar_columns(state, values, extras.similar) if extras.similar else {}), notes
+
+
+def rows_at_once(state: State, similar: int) -> int:
+    """In a stream. Similar rows take much more room than predictions do."""
+    return 1 + _SIMILAR_CELLS // (similar * len(state.records.schema.columns)) if similar > 0 else MOST_ROWS
+
+
+def require_rows(forecaster: Forecaster) -> None:
+    if not forecaster.can_predict:
+        raise ValueError(f"The model holds no labelled rows for {forecaster.name!r}.")
+
+
+def target_columns(
+    records: Records, forecaster: Forecaster, guess: Guess, values: np.ndarray, level: float | None = None
+) -> Columns:
+    name = forecaster.name
     if guess.scores is None:
-        value, half_width = guess.value[:count], forecaster.half_widths(guess, values)[:count]
+        value, half_width = guess.value, forecaster.half_widths(guess, values, level)
         return {f"{name}_predicted": value, f"{name}_low": value - half_width, f"{name}_high": value + half_width}
-    assert isinstance(forecaster.calibration, Probabilities)
-    classes = forecaster.member.classes
-    labels = class_names(records, forecaster.column, classes)
-    chances = forecaster.calibration.of(guess.scores, classes)[:count]
+    labels = views.class_names(records, forecaster.column, forecaster.member.classes)
+    chances = forecaster.probabilities(guess)
     by_name = sorted(zip(labels, range(len(labels)), strict=True))
-    winners = np.array(labels, object if isinstance(labels[0], str) else None)[guess.scores.argmax(axis=1)[:count]]
+    winners = np.array(labels, object if isinstance(labels[0], str) else None)[guess.scores.argmax(axis=1)]
     return {f"{name}_predicted": winners, **{f"{name}_probability_{label}": chances[:, at] for label, at in by_name}}
+
+
+def _explanation_columns(state: State, forecaster: Forecaster, queries: Queries, guess: Guess) -> Columns:
+    inputs = state.derived.review.features
+    names = [state.records.schema.names[at] for at in inputs]
+    typical, shares, drift = explain(forecaster, queries, guess, inputs, state.derived.ranges.typical)
+    drift_name = "drift"
+    while drift_name in names:
+        drift_name += "_"
+    parts = zip([*names, drift_name], [*shares.T, drift], strict=True)
+    return {f"{forecaster.name}_typical": typical} | {f"{forecaster.name}_from_{name}": each for name, each in parts}
+
+
+def _unusual_columns(state: State, batch: Batch, values: np.ndarray) -> Columns:
+    review = state.derived.review
+    flags = unusual.is_unusual(state, values) | (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(
+        axis=1
+    )
+    reasons = np.full(len(values), "", object)
+    if len(rows := flags.nonzero()[0]):
+        cells = batch.cells[rows]
+        reasons[rows] = unusual.reasons(
+            state, values[rows], cells, lambda row, at: batch.spellings[at][int(cells[row, at])]
+        )
+    return {"unusual_input": flags, "unusual_reason": reasons}
+
+
+def _similar_columns(state: State, values: np.ndarray, count: int) -> Columns:
+    derived = state.derived
+    past = derived.rows_with_results()
+    nearest = past[derived.novelty.nearest(values, derived.clean.values[past], count)] if len(values) else past[:0]
+    positions = np.unique(nearest)
+    described = dict(zip(positions.tolist(), views.plain_rows(state, positions), strict=True))
+    rows = [[described[each] for each in own] for own in nearest.tolist()]
+    return {"similar_ids": state.records.names(nearest).tolist(), "similar_rows": rows}
+
+
+def _texts(batch: Batch, column: int | None) -> np.ndarray:
+    """A column of categories as it was spelled, with None for a blank."""
+    spellings = batch.spellings.get(-1 if column is None else column, [])
+    places = np.fmax(batch.cells[:, column], -1).astype(np.int64) if spellings else np.full(len(batch.cells), -1)
+    return np.array([*(each or None for each in spellings), None], object)[places]

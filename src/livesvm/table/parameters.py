@@ -12,6 +12,7 @@ from livesvm.forecast.settings import Options, Settings
 from livesvm.kernels.kinds import KINDS
 from livesvm.reading.names import find, require
 from livesvm.reading.schema import Schema
+from livesvm.table import bounds, delay
 from livesvm.table.methods import METHODS, RETEST_RULES, SIZED_METHODS
 
 Parameters = dict[str, Any]
@@ -28,7 +29,7 @@ RULES: dict[str, Rule] = {
     "lags": optional((lambda value: at_least(0)[0](value) and value <= 100, "a whole number from 0 to 100")),
     "day_first": optional(FLAG),
     "ordered": FLAG,
-    "delay": at_least(0),
+    "delay": delay.RULE,
     "batch": at_least(1),
     "level": (lambda value: is_real(value) and 0 < value < 1, "between 0 and 1"),
     "search_seconds": NOT_NEGATIVE,
@@ -37,6 +38,7 @@ RULES: dict[str, Rule] = {
     "most_waiting": at_least(1),
 }
 _LISTS = ("target", "id", "ignore", "use", "categorical", "na")
+_NO_TIMES = np.empty(0)
 _SETTLED_BY_FIT = ("target", "id", "time", "categorical", "task")  # they say how the records were read
 
 
@@ -51,6 +53,8 @@ def plain(given: Parameters) -> Parameters:
     """In JSON's types."""
 
     def entry(name: str, value: Any) -> Any:
+        if name == "spec":
+            return bounds.as_texts(value) or None
         if value is None or isinstance(value, str):
             return value
         if name in _LISTS:
@@ -119,6 +123,10 @@ def _named(given: Any, schema: Schema) -> set[str]:
 
 
 def declared_of(parameters: Parameters, schema: Schema) -> Declared:
+    if delay.seconds_of(parameters["delay"]) is not None and schema.time not in schema.dates:
+        raise ValueError(
+            f"A delay of {parameters['delay']} needs a fit with --time, on a column of dates. Give it in rows instead."
+        )
     ignore, use = (_named(parameters[each], schema) for each in ("ignore", "use"))
     for name, reason in schema.left_out.items():
         if name not in ignore and (name in use or reason == "as asked"):
@@ -137,7 +145,8 @@ def declared_of(parameters: Parameters, schema: Schema) -> Declared:
     )
 
 
-def options_of(parameters: Parameters) -> Options:
+def options_of(parameters: Parameters, times: np.ndarray = _NO_TIMES) -> Options:
+    """The rows' `times` turn a delay in time into one in rows."""
     fixed = {name: parameters[name] for name in Settings().plain() if parameters[name] not in (None, "auto")}
     if "size" in fixed and fixed.get("method") not in SIZED_METHODS:
         raise ValueError("A size needs the method window, decay, budget or clustered.")
@@ -146,7 +155,7 @@ def options_of(parameters: Parameters) -> Options:
     return Options(
         fixed,
         ordered=bool(parameters["ordered"] or parameters["time"] or parameters["lags"]),
-        delay=parameters["delay"],
+        delay=delay.in_rows(parameters["delay"], times),
         batch=parameters["batch"],
         level=parameters["level"],
         work=parameters["search_seconds"] / max(len(names(parameters["target"])), 1),

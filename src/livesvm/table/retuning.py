@@ -1,10 +1,12 @@
 """What a request to retune makes of a model's declarations."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
+import numpy as np
+
 from livesvm.limits import check_size
+from livesvm.reading.dates import spelled_times
 from livesvm.reading.names import find, misspelt, require, tidy
 from livesvm.reading.schema import Schema
 from livesvm.records import selection
@@ -12,8 +14,6 @@ from livesvm.records.marks import TimeMarks
 from livesvm.records.records import Records
 from livesvm.table.methods import SIZED_METHODS
 from livesvm.table.parameters import Parameters, names, with_missing_words
-
-_EPOCH = datetime.fromtimestamp(0, UTC)  # Windows has no `fromtimestamp` for earlier times
 
 
 def with_settings(parameters: Parameters, settings: Parameters) -> Parameters:
@@ -76,12 +76,7 @@ def described_changes(records: Records) -> list[Any]:
     if schema.time is None:
         positions = marks.change_positions(records.fields["order"])
         return [records.names(slice(at, at + 1)).item() if at < records.matched else None for at in positions]
-    column = schema.columns[schema.time]
-    if column.kind != "date":
-        return list(marks.changes)
-    zone = timezone(timedelta(seconds=column.utc_offset))
-    times = ((_EPOCH + timedelta(seconds=each)).astimezone(zone) for each in marks.changes)
-    return [str(each if column.utc_offset else each.replace(tzinfo=None)) for each in times]
+    return spelled_times(np.array(marks.changes), schema.columns[schema.time])
 
 
 def _refuse_misspelling(name: str, schema: Schema) -> None:

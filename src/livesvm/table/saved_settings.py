@@ -83,7 +83,7 @@ def _design_tree(design: Design) -> dict[str, Any]:
         "category_offsets": kernel.category_offsets,
         "terms": {name: getattr(kernel.terms, name) for name in _TERMS},
         "noise": kernel.noise,
-    }
+    } | ({"windows": design.windows.tolist()} if len(design.windows) else {})
 
 
 def _design_of(tree: dict[str, Any]) -> Design:
@@ -92,4 +92,5 @@ def _design_of(tree: dict[str, Any]) -> Design:
     recipe = BY_NAME[tree["name"]]
     warp = Warp(tree["knots"], tree["heights"], tree["slope"], recipe.keeps_values)
     history_scale = Scale(tree["history_shift"], tree["history_factor"])
-    return Design(recipe, warp, history_scale, Composite(*arrays, terms, tree["noise"]))
+    windows = np.array(tree.get("windows", ()), np.int64).reshape(-1, 3)
+    return Design(recipe, warp, history_scale, Composite(*arrays, terms, tree["noise"]), windows)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
@@ -14,13 +13,12 @@ from livesvm.forecast.step import FIT
 from livesvm.limits import check_size
 from livesvm.notes import Note
 from livesvm.reading.batch import Batch, Reader
-from livesvm.reading.inference import infer_schema
-from livesvm.reading.names import with_tidy_names
 from livesvm.reading.schema import Schema
 from livesvm.records.edit import Edit
-from livesvm.records.history import Change, History
+from livesvm.records.history import LOG, Change, History
+from livesvm.records.joining import merge_all
 from livesvm.records.marks import TimeMarks
-from livesvm.records.merging import Merge, Merger, TableUpdate
+from livesvm.records.merging import Merge, TableUpdate
 from livesvm.records.records import NO_KEYS, Records, Rows
 from livesvm.records.selection import Selection
 from livesvm.table import retuning
@@ -31,7 +29,6 @@ from livesvm.table.parameters import (
     check_committee,
     declared_of,
     missing_words,
-    names,
     options_of,
     with_declared_categories,
 )
@@ -48,37 +45,8 @@ class Declarations(NamedTuple):
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Declarations":
         marks = TimeMarks.from_plain(plain["marks"]) if "marks" in plain else TimeMarks()
-        parameters = plain["parameters"] | {"group": plain["parameters"].get("group")}
+        parameters = plain["parameters"] | {name: plain["parameters"].get(name) for name in ("group", "spec")}
         return cls(parameters, Schema.from_plain(plain["schema"]), marks)
-
-
-def first_rows(table: pd.DataFrame, parameters: Parameters, change: Change) -> tuple[Records, Merge]:
-    """Empty records for a first table, and its rows."""
-    options_of(parameters)  # a clash of settings is refused before a long read
-    if not names(parameters["target"]):
-        raise ValueError("Name at least one target column.")
-    batch = first_batch(table, parameters)
-    records = Records(batch.schema)
-    return records, Merger(records, batch, change, parameters["retest"]).merge()
-
-
-def first_batch(table: pd.DataFrame, parameters: Parameters) -> Batch:
-    if len(table := with_tidy_names(table)) == 0:
-        raise ValueError("The table has no rows.")
-    check_size("The table", *table.shape)
-    words = missing_words(parameters)
-    schema = infer_schema(
-        table,
-        names(parameters["target"]),
-        key=names(parameters["id"]),
-        time=parameters["time"],
-        group=parameters["group"],
-        ignore=names(parameters["ignore"]),
-        categorical=names(parameters["categorical"]),
-        task=parameters["task"],
-        na=words,
-    )
-    return Reader(schema, range(schema.input_count), words, parameters["day_first"]).for_learning(table)
 
 
 class State:
@@ -113,6 +81,10 @@ class State:
         return Declarations(self.parameters, self.records.schema, self.records.marks)
 
     @property
+    def version(self) -> str:
+        return f"{self.history.latest.number}-{self.history.latest.token}"
+
+    @property
     def changed_at(self) -> list[Any]:
         """The declared changes in the process, in plain types."""
         return retuning.described_changes(self.records)
@@ -131,18 +103,24 @@ class State:
         return Change(self.history.latest.number + 1, kind, source=source)
 
     def update(
-        self, batch: Batch, parameters: Parameters, retest: str | None, source: str | None, undo: Undo
+        self, batches: Sequence[Batch], parameters: Parameters, retest: str | None, change: Change, undo: Undo
     ) -> list[Note]:
+        """The tables are applied in turn. The last one's schema has what they all settle."""
         undo.attributes(self)
-        change = self.next_change("update", source)
-        merge = Merger(self.records, batch, change, parameters["retest"], retest).merge()
-        self.last_update = merge.counts
-        notes = batch.notes + merge.notes
-        if len(merge.new.fields) == 0 and parameters == self.parameters:
-            return notes
-        change = replace(change, counts={name: count for name, count in merge.counts._asdict().items() if count})
-        declarations = Declarations(parameters, batch.schema, self.records.marks)
-        return notes + self.make(change, merge.gone, merge.new, declarations, undo)
+        has_same_parameters = parameters == self.parameters
+        with Undo() as attempt:
+            before = self._declare(Declarations(parameters, batches[-1].schema, self.records.marks), attempt)
+            edit = Edit(self.records, attempt)
+            counts, notes = merge_all(self.records, edit, batches, change, parameters["retest"], retest)
+            if len(edit.keys) == 0 and has_same_parameters:
+                attempt.roll_back()
+            else:
+                if change.kind == LOG and (before is not None or not edit.only_adds_waiting_rows):
+                    change = replace(change, kind="update")
+                change = replace(change, counts={name: count for name, count in counts._asdict().items() if count})
+                notes += self._finish(change, edit, before, attempt)
+        self.last_update = counts
+        return notes
 
     def set_parameters(self, parameters: Parameters, undo: Undo) -> list[Note]:
         declarations = self.declarations._replace(parameters=parameters)
@@ -175,9 +153,13 @@ class State:
         before = self._declare(declarations, undo)
         edit = Edit(self.records, undo)
         edit.replace(gone, new)
+        return self._finish(change, edit, before, undo)
+
+    def _finish(self, change: Change, edit: Edit, before: Declarations | None, undo: Undo) -> list[Note]:
         notes = edit.drop_overdue(self.parameters["most_waiting"])
         check_size("The model, with this table,", *self.records.fields["cells"].shape)
-        change = replace(change, before=edit.way_back(before and before.plain()))
+        if change.kind != LOG:
+            change = replace(change, before=edit.way_back(before and before.plain()))
         return notes + self._derive(change, edit, before is not None, undo)
 
     def undo(self, changes: list[Change], undo: Undo) -> list[Note]:
@@ -187,7 +169,8 @@ class State:
         for change in changes:
             assert change.before is not None
             if (earlier := edit.take_back(change.before)) is not None:
-                self._declare(Declarations.from_plain(earlier), undo)
+                declarations = Declarations.from_plain(earlier)
+                self._declare(declarations._replace(schema=self.records.with_kinds_in_use(declarations.schema)), undo)
                 has_declarations = True
         self.history.close({change.number for change in changes}, undo)
         change = replace(self.next_change("undo"), undoes=changes[-1].number)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +13,7 @@ from pyarrow import compute as pc
 from pyarrow import csv
 
 from livesvm._files import replacing
+from livesvm.reading.cells import spelled
 
 _HARMLESS = r"^(-?[\d.]*|\w*)$"
 _FORMULA = r"^([\s\pZ]*[-+=@])"
@@ -29,11 +31,23 @@ def write_csv(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]], output: Path 
 def csv_parts(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> Iterator[bytes | pa.Buffer]:
     """The header, and then each piece's lines."""
     for number, (rows, added) in enumerate(pieces):
-        table = rows.drop(columns=added.columns, errors="ignore").join(added)
+        table = rows.drop(columns=added.columns, errors="ignore").join(_flattened(added))
         if number == 0:
             header = pd.DataFrame(columns=_as_text(pa.array(map(str, table.columns))).to_pylist())
             yield header.to_csv(index=False, lineterminator="\n").encode()
         yield _lines(table)
+
+
+def _flattened(added: pd.DataFrame) -> pd.DataFrame:
+    """The similar rows' lists become text."""
+    if "similar_rows" not in added:
+        return added
+
+    def words(row: dict[str, Any]) -> str:
+        return ", ".join(f"{name} {spelled(cell)}" for name, cell in row.items() if cell is not None)
+
+    ids = ["; ".join(map(str, each)) for each in added["similar_ids"]]
+    return added.assign(similar_ids=ids, similar_rows=["; ".join(map(words, each)) for each in added["similar_rows"]])
 
 
 def _lines(table: pd.DataFrame) -> pa.Buffer:

@@ -13,9 +13,7 @@ from livesvm._slow import announce_slow_work
 from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.features.encoding import firsts
-from livesvm.features.filters import REACH
 from livesvm.features.layout import Series
-from livesvm.features.warp import Warp
 from livesvm.forecast.committee import order
 from livesvm.forecast.committee.archive import Archive
 from livesvm.forecast.committee.design import CommitteeSettings, Design, Inputs
@@ -24,6 +22,7 @@ from livesvm.forecast.committee.timeline import known_when_added
 from livesvm.forecast.committee.weighing import LONGEST_GAP, Blend, Weighing
 from livesvm.forecast.committee.window import archive_jump, first_change, settled_rows, window_start
 from livesvm.forecast.member import Guess, Member, among
+from livesvm.forecast.queries import Queries
 from livesvm.forecast.step import Log, Step
 from livesvm.lssvm.blas import one_blas_thread
 from livesvm.lssvm.kernel import Snapshot
@@ -107,25 +106,45 @@ class Committee:
 
     def guess(self, series: Series, rows: np.ndarray, gap: np.ndarray | int = 0) -> Guess:
         """From all that it has learned, whatever the `gap`."""
-        return self._guess(series, rows, rows)
+        return self.answer(Queries(series, rows, rows))
 
-    def guess_next(self, past: Series, values: np.ndarray) -> Guess:
-        """For rows that continue the series."""
+    def continued(self, past: Series, values: np.ndarray) -> Queries:
+        """For rows that continue the series, or with a clock that follow the rows before their time."""
         frame = self._frame
-        first = stop = len(past.values)
+        first = stop = position = len(past.values)
         if frame.clock is not None:
             values = frame.clock.filled(values, past.values)
         if self.settings.has_history:
-            if frame.clock is not None:  # rows that wait for their results may be the very ones that are asked about
-                times = past.values[self.last_position + 1 :, frame.clock.column]
-                stop -= int(np.count_nonzero(times >= values[0, frame.clock.column]))
-            first = max(stop - REACH - 2 * (frame.delay + frame.batch), 0)
+            if frame.clock is not None and past.values[-1, frame.clock.column] >= values[0, frame.clock.column]:
+                stop = int((past.values[:, frame.clock.column] >= values[0, frame.clock.column]).argmax())
+                position = stop if stop > self.last_position else position
+            first = max(stop - self.settings.lags - 1 - 2 * (frame.delay + frame.batch), 0)
         labels = np.append(past.labels[first:stop], np.full(len(values), np.nan))
-        known = past.known[past.known.searchsorted(first) :] - first
-        rows = stop - first + np.arange(len(values))
-        return self._guess(
-            Series(_NONE, np.vstack((past.values[first:stop], values)), labels, known), rows, first + rows
-        )
+        known = past.known[past.known.searchsorted(first) : past.known.searchsorted(stop)] - first
+        counts = np.arange(len(values))
+        series = Series(_NONE, np.vstack((past.values[first:stop], values)), labels, known)
+        return Queries(series, stop - first + counts, position + counts * self.settings.has_history)
+
+    def varied(self, queries: Queries, values: np.ndarray) -> Queries:
+        if self._frame.clock is not None:
+            values[:, self._frame.clock.column] = queries.values[:, self._frame.clock.column]
+        if not self.settings.has_history:
+            return Queries.alone(values, queries.positions)
+        return queries.varied(values, self._frame.layout.numbers, self.settings.lags, self._frame.delay)
+
+    @one_blas_thread()
+    def answer(self, queries: Queries) -> Guess:
+        series, rows, positions = queries
+        if not self.settings.has_history:  # each row is then answered as if it came alone
+            positions = np.full(len(rows), positions[0])
+        gaps = self._weighing.rounded(positions - 1 - self.last_position)
+        edges = sorted({*(np.diff(gaps).nonzero()[0] + 1).tolist(), *range(0, len(rows), _ROWS_A_CHUNK)})
+        parts = []
+        for part in map(slice, edges, [*edges[1:], len(rows)]):
+            inputs = self._frame.inputs(series, rows[part], self.settings.lags, positions[part])
+            parts.append(self._answer(inputs, int(gaps[part.start])))
+        outputs, spreads = map(np.concatenate, zip(*parts, strict=True))
+        return self._as_guess(outputs, spreads)
 
     def is_unlearned(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each cell in those columns of categories, whether no learned row has its like."""
@@ -168,6 +187,12 @@ class Committee:
         chosen = is_untuned if is_honest else slice(-_MOST_FLATTERED, None)
         return rows[chosen], self._as_guess(outputs[chosen], None).value, is_honest
 
+    def errors_ahead(self, results: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The latest rows, with the first member's errors and spreads had it lacked the last `results` before each."""
+        first = self._weighing.scored.start
+        errors, variances = self.machines[0].errors(np.maximum(np.arange(first, len(self._rows)) - results, 0))
+        return self._rows[first:], self._frame.label_unit * errors[:, 0], np.sqrt(variances)
+
     def describe_candidates(self) -> dict[str, dict[str, Any]]:
         """By name, what each goes by, and its weight now."""
         words = {design.recipe.name: design.recipe.words for design in self.settings.designs}
@@ -177,14 +202,14 @@ class Committee:
         weights = self._weighing.blend(self.settings.usual_gap).weights.round(3).tolist()
         return {name: {"uses": words[name], "weight": weight} for name, weight in zip(words, weights, strict=True)}
 
-    def snapshots(self, series: Series) -> tuple[list[tuple[Warp, Snapshot]], np.ndarray, float]:
+    def snapshots(self, series: Series) -> tuple[list[tuple[Design, Snapshot]], np.ndarray, float]:
         """The members' shares in the outputs for the next row, a constant to add, and the archive's weight."""
         frame, position = self._frame, len(series.values)
         blend = self._weighing.blend(int(self._weighing.rounded(np.array([position - 1 - self.last_position]))[0]))
         time = float(position if frame.clock is None else frame.clock.read(series.values[-1:])[0] + 1)
         era = float(np.searchsorted(frame.changes, position, "right")) if frame.changes else None
         members = [
-            (design.warp, design.kernel.snapshot(machine.points, machine.coefs @ shares, time, era))
+            (design, design.kernel.snapshot(machine.points, machine.coefs @ shares, time, era))
             for design, machine, shares in self._shares(blend)
         ]
         return members, blend.shifts[-1], float(blend.weights[len(self.machines) :].sum())
@@ -213,7 +238,7 @@ class Committee:
 
     def _learn(self, series: Series, rows: np.ndarray, start: int, undo: Undo) -> None:
         """The window is now `rows`, which differ from the machines' from `start` on."""
-        inputs = self._frame.inputs(series, rows[start:], self.settings.has_history, rows[start:])
+        inputs = self._frame.inputs(series, rows[start:], self.settings.lags, rows[start:])
         points = [design.points(inputs, self._frame) for design in self.settings.designs]
         targets = [self._targets(series, inputs.rows)] * len(points)
         if self.archive.svm is not None:
@@ -232,19 +257,6 @@ class Committee:
 
     def _targets(self, series: Series, rows: np.ndarray) -> np.ndarray:
         return self._frame.targets(series.labels[rows], self.classes)
-
-    @one_blas_thread()
-    def _guess(self, series: Series, rows: np.ndarray, positions: np.ndarray) -> Guess:
-        if not self.settings.has_history:  # each row is then answered as if it came alone
-            positions = np.full(len(rows), positions[0])
-        gaps = self._weighing.rounded(positions - 1 - self.last_position)
-        edges = sorted({*(np.diff(gaps).nonzero()[0] + 1).tolist(), *range(0, len(rows), _ROWS_A_CHUNK)})
-        parts = []
-        for part in map(slice, edges, [*edges[1:], len(rows)]):
-            inputs = self._frame.inputs(series, rows[part], self.settings.has_history, positions[part])
-            parts.append(self._answer(inputs, int(gaps[part.start])))
-        outputs, spreads = map(np.concatenate, zip(*parts, strict=True))
-        return self._as_guess(outputs, spreads)
 
     def _answer(self, inputs: Inputs, gap: int) -> tuple[np.ndarray, np.ndarray]:
         """Outputs and spreads. One row's are kept, since it is often predicted and then, as it is added, logged."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from livesvm.features.filters import REACH, filtered
+from livesvm.features.filters import REACH, filtered, window_means
 from livesvm.features.layout import Layout, Series, lagged
 from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
@@ -20,6 +20,8 @@ from livesvm.lssvm.kernel import Composite, Points
 from livesvm.lssvm.learning import flattened
 
 MISSING = -2.0  # as a category. One that the records lack is −1
+
+NO_WINDOWS = np.empty((0, 3), np.int64)
 
 
 class Inputs(NamedTuple):
@@ -57,12 +59,12 @@ class Frame(NamedTuple):
             return 2.0 * (labels[:, None] == classes) - 1.0
         return ((labels - self.label_shift) / self.label_unit)[:, None]
 
-    def inputs(self, series: Series, rows: np.ndarray, with_history: bool, positions: np.ndarray) -> Inputs:
-        """`positions` are the rows' own, unless `series` is only the end of the whole."""
+    def inputs(self, series: Series, rows: np.ndarray, reach: int, positions: np.ndarray) -> Inputs:
+        """With `reach` rows before each. `positions` are the rows' own, unless `series` is only part of the whole."""
         values = series.values.take(rows, axis=0)
         stretch, places = values, np.arange(len(rows))
-        if with_history and len(rows):
-            first = max(int(rows.min()) - REACH + 1, 0)
+        if reach and len(rows):
+            first = max(int(rows.min()) - reach, 0)
             stretch, places = series.values[first : rows.max() + 1], rows - first
         categories = values.take(self.category_columns, axis=1)
         categories[np.isnan(categories)] = MISSING
@@ -79,15 +81,29 @@ class Design(NamedTuple):
     warp: Warp
     history_scale: Scale
     kernel: Composite
+    windows: np.ndarray = NO_WINDOWS  # for `window_means`
+
+    @property
+    def reach(self) -> int:
+        """How many rows before a row it looks at."""
+        return int(self.windows[:, 2].max(initial=REACH - 1)) if self.recipe.has_history else 0
+
+    def owners(self, layout: Layout) -> np.ndarray:
+        """For each of its points' numbers, the column that it comes from."""
+        now = np.tile(layout.owners, 1 + self.warp.keeps_values)
+        quoted = layout.lagged_owners(self.recipe.quotes_results)[len(layout.owners) :]
+        return np.hstack((now, np.tile(layout.numbers, len(self.recipe.filters)), now[self.windows[:, 0]], quoted))
 
     def points(self, inputs: Inputs, frame: Frame) -> Points:
-        numbers, history = unscaled_features(self.recipe, self.warp, inputs, frame)
+        numbers, history = unscaled_features(self.recipe, self.warp, self.windows, inputs, frame)
         if self.recipe.has_history:
             numbers = np.hstack((numbers, self.history_scale.apply(history)))
         return Points(numbers, inputs.categories, inputs.times)
 
 
-def unscaled_features(recipe: Recipe, warp: Warp, inputs: Inputs, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+def unscaled_features(
+    recipe: Recipe, warp: Warp, windows: np.ndarray, inputs: Inputs, frame: Frame
+) -> tuple[np.ndarray, np.ndarray]:
     """Those of the row itself, and those of its history."""
     count = len(frame.layout.numbers)
     if recipe.filters:
@@ -95,7 +111,7 @@ def unscaled_features(recipe: Recipe, warp: Warp, inputs: Inputs, frame: Frame) 
         return warped[inputs.places], filtered(warped[:, :count], inputs.places, np.array(recipe.filters))
     now = warp.apply(inputs.scaled[inputs.places])
     if not recipe.quotes_results:
-        return now, now[:, :0]
+        return now, window_means(inputs.scaled, inputs.places, windows) if len(windows) else now[:, :0]
     return now, lagged(inputs.series, inputs.rows, 1, frame.delay, frame.layout, None)[0][:, now.shape[1] :]
 
 
@@ -122,9 +138,15 @@ class CommitteeSettings:
     def has_history(self) -> bool:
         return any(design.recipe.has_history for design in self.designs)
 
-    @property
+    @cached_property
     def lags(self) -> int:
-        return (REACH - 1) * self.has_history
+        return max(design.reach for design in self.designs)
+
+    @property
+    def dead_times(self) -> np.ndarray:
+        """Rows of (column, nearest, farthest), in rows back."""
+        windows = np.vstack([NO_WINDOWS, *(each.windows for each in self.designs if each.recipe.is_aligned)])
+        return np.column_stack((self.frame.layout.numbers[windows[:, 0]], windows[:, 1:]))
 
     @property
     def most_rows(self) -> int:
@@ -178,6 +200,7 @@ class CommitteeSettings:
                 design.warp.knots.ravel(),
                 design.warp.heights.ravel(),
                 design.warp.slope,
+                design.windows.ravel(),
                 *design.history_scale,
                 flattened(design.kernel),
             ]

@@ -15,6 +15,8 @@ class Recipe(NamedTuple):
     is_normal: bool = False
     keeps_values: bool = False
     filters: tuple[np.ndarray, ...] = ()  # of the inputs' history
+    spans: tuple[tuple[int, int], ...] = ()  # rows back, over which each input is averaged
+    is_aligned: bool = False  # it sees the inputs at the dead times that are found
     quotes_results: bool = False  # it sees the last results, and how the inputs have changed since
     is_curved: bool = True  # or else it has only the linear and the time terms
     blocks: int = 4  # of rows, on which the kernel is learned
@@ -26,8 +28,10 @@ class Recipe(NamedTuple):
 
     @property
     def has_history(self) -> bool:
-        return bool(self.filters) or self.quotes_results
+        return bool(self.filters or self.spans) or self.is_aligned or self.quotes_results
 
+
+SAMPLED_SPACING = 3  # rows from one result to the next, from which results are samples of a process
 
 _SPANS = (1, 1), (2, 3), (4, 7), (8, 15), (16, 31)
 _FEW_MATTER = Prior(2.5, freedom=4.0)
@@ -60,6 +64,13 @@ FOR_SERIES = (
         prior=_FEW_MATTER,
     ),
 )
+_SAMPLED = Recipe("", "", squared_share=0.0, steps=40, prior=_FEW_MATTER)
+FOR_SAMPLES = (
+    FOR_SERIES[0],
+    _SAMPLED._replace(name="averages", words="the inputs' averages over the last 32 rows", spans=_SPANS),
+    FOR_SERIES[3],
+    _SAMPLED._replace(name="aligned", words="each input at its own dead time and averaging", is_aligned=True),
+)
 _TABLE = Recipe("", "", blocks=3, block_rows=406, squared_share=0.0, steps=17)
 FOR_TABLES = (
     _TABLE._replace(name="values", words="the inputs, evened out", rank_share=0.5, prior=Prior(10.0, freedom=3.0)),
@@ -74,4 +85,4 @@ FOR_TABLES = (
 )
 FOR_ARCHIVE = _TABLE._replace(steps=22, prior=Prior(4.0, freedom=3.0))
 FOR_SHORT_ARCHIVE = FOR_ARCHIVE._replace(blocks=4, block_rows=304, steps=12)  # it has little that the members lack
-BY_NAME = {recipe.name: recipe for recipe in (*FOR_SERIES, *FOR_TABLES)}
+BY_NAME = {recipe.name: recipe for recipe in (*FOR_SERIES, *FOR_SAMPLES, *FOR_TABLES)}

@@ -35,7 +35,7 @@ class Spread:
         undo.attributes(self)
         rows = ordered[window_start(len(ordered), _ROWS, _JUMP) :].copy()
         kept = first_change(rows, self._rows, start)
-        inputs = self._frame.inputs(series, rows[kept:], False, rows[kept:])
+        inputs = self._frame.inputs(series, rows[kept:], 0, rows[kept:])
         self._machine.replace_from(
             kept, self._design.points(inputs, self._frame), np.empty((len(rows) - kept, 0)), undo
         )

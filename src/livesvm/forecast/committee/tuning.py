@@ -16,10 +16,18 @@ from livesvm.features.filters import REACH
 from livesvm.features.layout import Series
 from livesvm.features.scale import Scale
 from livesvm.features.warp import Warp
-from livesvm.forecast.committee import order, priors
+from livesvm.forecast.committee import dead_time, order, priors
 from livesvm.forecast.committee.clock import Clock
-from livesvm.forecast.committee.design import CommitteeSettings, Design, Frame, Inputs, unscaled_features
-from livesvm.forecast.committee.recipes import FOR_ARCHIVE, FOR_SERIES, FOR_SHORT_ARCHIVE, FOR_TABLES, Recipe
+from livesvm.forecast.committee.design import NO_WINDOWS, CommitteeSettings, Design, Frame, Inputs, unscaled_features
+from livesvm.forecast.committee.recipes import (
+    FOR_ARCHIVE,
+    FOR_SAMPLES,
+    FOR_SERIES,
+    FOR_SHORT_ARCHIVE,
+    FOR_TABLES,
+    SAMPLED_SPACING,
+    Recipe,
+)
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
 from livesvm.forecast.committee.timeline import known_before, usual_gap
 from livesvm.forecast.committee.weights import best_weights
@@ -58,6 +66,9 @@ class Tuner:
         self._step = step
         self._gap = usual_gap(step.options.delay, step.options.batch)
         self._size = SERIES_ROWS if step.options.ordered else TABLE_ROWS
+        spacings = np.diff(self._known[-order.TUNING_ROWS :])
+        self._is_sampled = step.options.ordered and len(spacings) > 0 and np.median(spacings) >= SAMPLED_SPACING
+        self._reach = dead_time.LONGEST if self._is_sampled else REACH
 
     def digest(self) -> int:
         """Of all that the settings depend on."""
@@ -65,7 +76,7 @@ class Tuner:
         rows = np.union1d(self._known[-order.TUNING_ROWS :], self._archive_rows())
         if self._step.options.ordered and len(rows):
             rows = np.union1d(
-                rows, np.arange(max(self._known[-order.TUNING_ROWS - 2 :][0] - REACH - self._gap, 0), rows[-1])
+                rows, np.arange(max(self._known[-order.TUNING_ROWS - 2 :][0] - self._reach - self._gap, 0), rows[-1])
             )
         else:
             rows = np.union1d(rows, order.tuning_rows(self._known, False, self.is_sorted))
@@ -100,9 +111,20 @@ class Tuner:
         rows = rows if has_time else self._without_copies(rows)
         recipes = self._recipes()
         frame = self._frame(rows, has_time)
-        inputs = frame.inputs(self._series, rows, any(recipe.has_history for recipe in recipes), rows)
+        inputs = frame.inputs(self._series, rows, self._reach * any(recipe.has_history for recipe in recipes), rows)
         work = self._step.options.work / len(recipes)
-        return frame, [partial(self._design, recipe, frame, inputs, has_time, work) for recipe in recipes]
+        windows = [self._windows(recipe, frame, inputs) for recipe in recipes]
+        return frame, [
+            partial(self._design, recipe, frame, inputs, has_time, work, own)
+            for recipe, own in zip(recipes, windows, strict=True)
+            if len(own) or not recipe.is_aligned
+        ]
+
+    def _windows(self, recipe: Recipe, frame: Frame, inputs: Inputs) -> np.ndarray:
+        numbers = len(frame.layout.numbers)
+        if recipe.is_aligned:
+            return dead_time.windows_of(inputs.scaled[:, :numbers], inputs.places, self._targets(frame, inputs.rows))
+        return np.array([(at, *span) for span in recipe.spans for at in range(numbers)], np.int64).reshape(-1, 3)
 
     def _without_copies(self, rows: np.ndarray) -> np.ndarray:
         """A row that repeats another, result and all, would persuade a kernel that there is no noise."""
@@ -115,12 +137,14 @@ class Tuner:
         options, numbers = self._step.options, len(self._step.layout.numbers)
         if not options.ordered:
             return list(FOR_TABLES)
-        can_learn = options.work > 0 and len(self._known) >= max(2 * FEWEST_TO_LEARN, 4 * self._gap)
+        # A sample's own row seldom says much about it, and its delay passes in few samples.
+        fewest = FEWEST_TO_LEARN if self._is_sampled else max(2 * FEWEST_TO_LEARN, 4 * self._gap)
+        can_learn = options.work > 0 and len(self._known) >= fewest
         may_look_back = can_learn and "lags" not in options.fixed and numbers <= _WIDEST_WITH_HISTORY
         # A class's number means nothing as an input, and the time terms carry what it would tell.
         return [
             recipe
-            for recipe in FOR_SERIES
+            for recipe in (FOR_SAMPLES if self._is_sampled else FOR_SERIES)
             if (may_look_back or not recipe.has_history) and not (recipe.quotes_results and self._has_classes)
         ]
 
@@ -137,15 +161,23 @@ class Tuner:
         labels = self._series.labels[rows]
         return frame.targets(labels, labels[firsts(labels)])
 
-    def _design(self, recipe: Recipe, frame: Frame, inputs: Inputs, has_time: bool, work: float) -> Design:
+    def _design(
+        self,
+        recipe: Recipe,
+        frame: Frame,
+        inputs: Inputs,
+        has_time: bool,
+        work: float,
+        windows: np.ndarray = NO_WINDOWS,
+    ) -> Design:
         scaled = inputs.scaled[inputs.places] if len(inputs.rows) else np.zeros((1, inputs.scaled.shape[1]))
         warp = Warp.of(scaled, recipe.rank_share, recipe.is_normal)._replace(keeps_values=recipe.keeps_values)
-        now, history = unscaled_features(recipe, warp, inputs, frame)
+        now, history = unscaled_features(recipe, warp, windows, inputs, frame)
         is_series = self._step.options.ordered
         start, is_offset_fixed = priors.start(
             recipe, now.shape[1] + history.shape[1], inputs, frame, has_time, is_series
         )
-        design = Design(recipe, warp, _history_scale(recipe, history), start)
+        design = Design(recipe, warp, _history_scale(recipe, history), start, windows)
         points, targets = design.points(inputs, frame), self._targets(frame, inputs.rows)
         gap = self._gap * has_time
         blocks = [_block(points, targets, inputs.rows, places, gap) for places in _blocks(recipe, len(points))]
@@ -161,7 +193,7 @@ class Tuner:
         """On the newest rows, in their own order."""
         rows = self._known[-_TRIAL_ROWS:]
         gap = self._gap * self._step.options.ordered
-        inputs = frame.inputs(self._series, rows, any(design.recipe.has_history for design in designs), rows)
+        inputs = frame.inputs(self._series, rows, max(design.reach for design in designs), rows)
 
         def errors_of(design: Design) -> np.ndarray:
             machine = LeastSquaresMachine(design.kernel, min(gap, len(rows)))
@@ -202,7 +234,7 @@ class Tuner:
         work = self._step.options.work / len(FOR_SERIES)
         is_short_table = len(self._known) < _LONG_TABLE and not self._step.options.ordered
         recipe = FOR_SHORT_ARCHIVE if is_short_table else FOR_ARCHIVE
-        design = self._design(recipe, frame, frame.inputs(self._series, rows, False, rows), False, work)
+        design = self._design(recipe, frame, frame.inputs(self._series, rows, 0, rows), False, work)
         return priors.as_svm(design.kernel, self._has_classes)
 
 

@@ -1,0 +1,60 @@
+"""The chance that a result falls below a limit, from the signs and sizes of the latest errors."""
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+USUAL_LEVEL = 0.9
+
+_FREEDOM = 4  # of the Student distribution that stands in where errors are few, and beyond the largest
+_STUDENT_EDGE = float(stdtrit(_FREEDOM, (1 + USUAL_LEVEL) / 2))
+_PRIOR_ROWS = 20  # of belief in that distribution
+_BAND_ROWS, _MOST_BANDS = 60, 6  # errors are skewed differently at different heights, as near a floor
+_ROUNDING, _DIGITS = 1e-10, 4
+_FEWEST_TIES = 5
+
+
+class ErrorDistribution:
+    """Errors are measured in half-widths of their rows' intervals. It is immutable."""
+
+    def __init__(self, errors: np.ndarray, predicted: np.ndarray, results: np.ndarray, usual_width: float) -> None:
+        """`usual_width` is the half-width at `USUAL_LEVEL`, in those units."""
+        bands = np.array_split(predicted.argsort(kind="stable"), np.clip(len(errors) // _BAND_ROWS, 1, _MOST_BANDS))
+        self._centres = np.array([predicted[band].sum() / max(len(band), 1) for band in bands])
+        self._errors = [np.sort(errors[band]) for band in bands]
+        self._usual_width = usual_width
+        self._step = _resolution(results)
+
+    def widened(self, limits: np.ndarray) -> np.ndarray:
+        """Rows of a low and a high limit. A lab that rounds its results passes those that round to a limit."""
+        if not self._step:
+            return limits
+        steps = (limits / self._step).round(_DIGITS)
+        return self._step * np.column_stack((np.ceil(steps[:, 0]) - 0.5, np.floor(steps[:, 1]) + 0.5))
+
+    def chances_below(self, limits: np.ndarray, predicted: np.ndarray, half_widths: np.ndarray) -> np.ndarray:
+        """A limit may be infinite. NaN for a row whose interval is."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            margins = np.where(limits == predicted, 0.0, (limits - predicted) / half_widths)
+        prior = stdtr(_FREEDOM, margins * _STUDENT_EDGE / self._usual_width)
+        chances = np.zeros(len(predicted))
+        for errors, is_own in zip(self._errors, np.eye(len(self._errors)), strict=True):
+            below = np.interp(margins, errors, np.arange(len(errors)) + 0.5, 0, len(errors)) if len(errors) else 0.0
+            weights = np.interp(predicted, self._centres, is_own)
+            chances += weights * (below + _PRIOR_ROWS * prior) / (len(errors) + _PRIOR_ROWS)
+        return np.where(np.isinf(half_widths), np.nan, chances)
+
+
+def _resolution(results: np.ndarray) -> float:
+    """The step that the results are rounded to, or 0."""
+    size = np.abs(results).max(initial=0.0)
+    gaps = np.diff(np.sort(results))
+    gaps = gaps[gaps > _ROUNDING * size]
+    if len(gaps) == 0 or len(results) - len(gaps) < _FEWEST_TIES:
+        return 0.0
+    step = float(f"{gaps.min():.{_DIGITS}g}")
+    return step if np.abs(results / step - (results / step).round()).max() < 10.0**-_DIGITS else 0.0
+
+
+def width_ratio(level: float, before: float) -> float:
+    """Between the intervals at two levels, where there are no errors to go by."""
+    return float(stdtrit(_FREEDOM, (1 + level) / 2) / stdtrit(_FREEDOM, (1 + before) / 2))
