@@ -21,6 +21,7 @@ class Expansion(NamedTuple):
 
     features: Callable[[Queries], Any]  # x; sparse if `sources` is
     owners: np.ndarray  # for each feature, its column or `NO_COLUMN`
+    numbers: int  # how many features come before the indicators
     kernel: tuple[str, float, float, int]  # name, gamma, coef0 and degree
     scales: np.ndarray
     sources: Any
@@ -47,7 +48,9 @@ def _of_svm(member: Member, weight: float) -> Expansion:
     coefs = weight * encoding.label_unit * (np.ones(1) @ estimator.dual_coef_)
     form = kernel.name, kernel.gamma, kernel.coef0, kernel.degree
     ones = np.ones(len(owners))
-    return Expansion(member.features, owners, form, ones, estimator.support_vectors_, coefs, 0 * ones)
+    return Expansion(
+        member.features, owners, len(encoding.scale.shift), form, ones, estimator.support_vectors_, coefs, 0 * ones
+    )
 
 
 def _of_snapshot(settings: CommitteeSettings, design: Design, snapshot: Snapshot) -> Expansion:
@@ -65,7 +68,14 @@ def _of_snapshot(settings: CommitteeSettings, design: Design, snapshot: Snapshot
     features = partial(_features, settings, design, categories)
     kernel = "matern", _MATERN_GAMMA, 0.0, 1
     return Expansion(
-        features, owners, kernel, scales, scales * sources, frame.label_unit * snapshot.curved[:, 0], slopes
+        features,
+        owners,
+        len(snapshot.scales),
+        kernel,
+        scales,
+        scales * sources,
+        frame.label_unit * snapshot.curved[:, 0],
+        slopes,
     )
 
 

@@ -14,8 +14,9 @@ from livesvm.forecast.queries import Queries
 from livesvm.insight.shares import shares_of
 from livesvm.lssvm.blas import one_blas_thread
 
-_BACKGROUND_ROWS = 256  # over which each input's shares average zero
+_BACKGROUND_ROWS = 400  # over which each input's shares average zero
 _NEWEST_ROWS = 2000  # of a series, that those are spread over
+_REFERENCE_PAIRS, _REFERENCE_SPREAD = 4, 0.6
 _CELLS_A_CHUNK = 2_000_000
 
 
@@ -60,14 +61,22 @@ def _centred_shares(expansion: Expansion, queries: Queries, background: Queries,
     (owned,) = (places != NO_COLUMN).nonzero()
     folding = sparse.csr_array((np.ones(len(owned)), (owned, places[owned])), (len(places), len(inputs)))
     usual = expansion.features(background)
-    reference = np.ones(usual.shape[0]) @ usual / usual.shape[0]
+    references = _references(usual.toarray() if sparse.issparse(usual) else usual, expansion.numbers)
 
     def folded(features: Any) -> np.ndarray:
-        return shares_of(expansion, features, reference) @ folding
+        return shares_of(expansion, features, references) @ folding
 
     step = 1 + _CELLS_A_CHUNK // len(places)
     parts = (queries.part(slice(at, at + step)) for at in range(0, len(queries.rows), step))
     return np.vstack([folded(expansion.features(part)) for part in parts]) - folded(usual).mean(axis=0)
+
+
+def _references(usual: np.ndarray, numbers: int) -> np.ndarray:
+    """Pairs on either side of the mean. Paths from one point alone would all share the model's error there."""
+    mean = usual.mean(axis=0)
+    offsets = _REFERENCE_SPREAD * (usual[np.linspace(0, len(usual) - 1, _REFERENCE_PAIRS).astype(np.int64)] - mean)
+    offsets[:, numbers:] = 0.0
+    return np.vstack((mean + offsets, mean - offsets))
 
 
 def _by_swapping(

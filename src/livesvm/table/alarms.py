@@ -49,7 +49,7 @@ def about_sensors(state: State) -> list[Alarm]:
         finding = {
             "stuck_sensor": f"{name!r} has read {spelled(now)} for {last}.",
             "missing_sensor": f"{name!r} is missing in {'' if now == 1 else f'{now:.0%} of '}{last}.",
-            "drifting_sensor": f"{name!r} reads about {spelled(now)} in {last}. Earlier ones point to {spelled(usual)}.",
+            "drifting_sensor": f"{name!r} reads about {spelled(now)} in {last}. Earlier rows give {spelled(usual)}.",
         }[kind]
         found.append(Alarm(Note(kind, finding, name), len(values) - rows))
     return found

@@ -16,6 +16,7 @@ from livesvm.lssvm.machine import LeastSquaresMachine
 
 LONGEST_GAP = 64  # rows between a row and the last known result; beyond this, weights hardly change
 _HALF_LIFE, _TABLE_HALF_LIFE = 300.0, 2000.0  # in rows, of the errors
+_SAMPLED_DOUBT = 100.0  # rows. Lab samples are few, and most of them have also chosen the members' scales
 _HONEST_STEP = 25  # rows that are scored under the same weights
 
 
@@ -45,6 +46,7 @@ class Weighing:
         self._rows = rows
         self._archive_misses = archive_misses
         self._half_life = _HALF_LIFE if settings.has_time else _TABLE_HALF_LIFE
+        self._doubt = _SAMPLED_DOUBT * any(design.recipe.spans for design in settings.designs)
         self._blends: dict[int, Blend] = {}
 
     def rounded(self, gaps: np.ndarray) -> np.ndarray:
@@ -109,7 +111,7 @@ class Weighing:
         if gap > self._settings.usual_gap:  # the results that it quotes would be staler than those it learned with
             is_allowed[: len(designs)] = [not design.recipe.quotes_results for design in designs]
         weights = np.zeros(len(errors))
-        weights[is_allowed] = best_weights(errors[is_allowed], self._half_life)
+        weights[is_allowed] = best_weights(errors[is_allowed], self._half_life, self._doubt)
         return weights
 
     def _shifts(self, weights: np.ndarray, errors: np.ndarray, gap: int) -> np.ndarray:
