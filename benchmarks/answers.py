@@ -16,13 +16,14 @@ from joblib import Parallel, delayed
 from benchmarks.accuracy import DELAYS, LATER, STREAMS, table_of
 from benchmarks.datasets import FOLDER
 from benchmarks.forecasts import simulated_plant, stretch
+from benchmarks.known_plant import GRADES, formula, known_plant
+from benchmarks.soft_sensors import soft_sensor
 from livesvm import TableModel, TableWarning
 from livesvm.table.replay import replay_table
 
 WELL_FILLED = 200  # rows in a fifth of the range of chances
 SAMPLED = (("debutanizer", 0, 2394), ("sru_y1", 0, 6000))
 SAMPLED_APART = (("sru_y1", 6000, 10_080), ("boiler_steam", 0, 10_000), ("gas_turbine_nox", 0, 6000))
-SPACING = 20  # rows from one sample to the next
 STEADY = (*STREAMS, "california_housing", "concrete", "steel_fatigue", "magic", "phoneme")
 CHECKED_EVERY = 5  # results
 
@@ -73,29 +74,6 @@ def false_alarms(name: str, is_ordered: bool, seed: int) -> dict[str, Any]:
 def alarms() -> None:
     table = table_of(false_alarms, ((name, ordered, int(ordered)) for name in STEADY for ordered in (False, True)))
     print(f"{table['alarms'].sum()} false alarms in {table['results'].sum():,} results")
-
-
-EFFECTS = {
-    "a": lambda x: 3 * x,
-    "b": lambda x: 2 * np.sin(2 * x),
-    "c": lambda x: x**2,
-    "d": lambda x: 2 * np.tanh(2 * x),
-}
-GRADES = {"P": 0.0, "Q": 3.0, "R": -2.0}
-
-
-def formula(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each input's true effect. The input `junk` has none."""
-    return pd.DataFrame(
-        {name: effect(rows[name]) for name, effect in EFFECTS.items()} | {"grade": rows["grade"].map(GRADES)}
-    )
-
-
-def known_plant(rows: int, seed: int) -> pd.DataFrame:
-    random = np.random.default_rng(seed)
-    table = pd.DataFrame(random.uniform(-2, 2, (rows, 5)), columns=[*EFFECTS, "junk"])
-    table["grade"] = random.choice(list(GRADES), rows)
-    return table.assign(y=50 + formula(table).sum(axis=1) + random.normal(0, 0.5, rows))
 
 
 def recovered(rows: int, ordered: bool, method: str) -> dict[str, Any]:
@@ -157,19 +135,6 @@ def speed() -> None:
     narrow = known_plant(2500, 0).assign(grade=lambda each: each["grade"].map(GRADES) + 0.5)
     rows = [beside_shap(narrow, False), beside_shap(simulated_plant(2500), True)]
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format))
-
-
-def soft_sensor(name: str, first: int, stop: int, phase: int) -> dict[str, Any]:
-    """Two time-stamped tables and no settings. The first half of the samples train."""
-    warnings.simplefilter("ignore", TableWarning)
-    table = pd.read_csv(FOLDER / f"{name}.csv.gz")[first:stop].reset_index(drop=True)
-    target = table.columns[-1]
-    table.insert(0, "stamp", pd.date_range("2026-01-05", periods=len(table), freq="min"))
-    lab = table[["stamp", target]][phase::SPACING]
-    start = lab.index[len(lab) // 2 - 1] + 1
-    result = replay_table(TableModel(target), table.drop(columns=target), lab=lab, start=start).targets[target]
-    errors = {who: each["mse"] / lab[target].var() for who, each in result.scores.items()}
-    return {"data": name, "first row": first, "phase": phase, "covered %": 100 * result.covered.mean()} | errors
 
 
 def soft() -> None:

@@ -75,15 +75,16 @@ def test_users_text_stays_text(run, tmp_path):
         "<b>strength" in page,
         "=&lt;b&gt;strength" in page,
         "http" in page.split("base64")[0],
-        page.count("<img"),
-    ) == (False, True, False, 5)
+        "Clusters, on the two main axes" in page,
+    ) == (False, True, False, True)
     run(f"fit odd.csv --target {name} --ignore note --model odd.lsvm --search-seconds 0")
     output = pd.read_csv(io.StringIO(run("predict odd.csv --model odd.lsvm").out), dtype=str)
     assert (output["note"][:4].tolist(), f"'{name}_low" in output) == (["'@SUM(A1)", "-1.5e3", "'-cmd", "+2"], True)
 
 
 def test_replay_says_when_a_baseline_wins(run):
-    assert "A baseline wins" in run("replay old.csv --target tensile_strength --gamma 500 --search-seconds 0").out
+    printed = run("replay old.csv --target tensile_strength --kernel linear -C 1e-4 --search-seconds 0").out
+    assert "The model does worse than a linear model" in printed
 
 
 @pytest.mark.parametrize("method", ["som-kmeans", "fuzzy", "som --clusters 3", "graph"])

@@ -234,7 +234,7 @@ def test_predicting_stores_nothing_and_flags_and_explains():
     assert pickle.dumps(model.info()) == before[0]
     assert_array_equal(predicted(model), before[1])
     assert model.predict_records(COILS[600:].to_dict("records")) == model.predict(COILS[600:]).to_dict("records")
-    assert model.predict(COILS[:0]).shape == (0, 4)
+    assert model.predict(COILS[:0]).shape == (0, 5)
 
 
 def test_a_missing_value_code_is_reported_and_not_learned():

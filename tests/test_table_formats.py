@@ -29,7 +29,7 @@ def copied(source, folder):
 
 
 def assert_as_it_was(model, expected):
-    predicted = model.predict(pd.DataFrame(expected["probe"]))
+    predicted = model.predict(pd.DataFrame(expected["probe"])).drop(columns="unusual_reason")
     pd.testing.assert_frame_equal(
         predicted, pd.DataFrame(expected["predicted"]), check_dtype=False, rtol=2e-4, atol=1e-4
     )

@@ -217,7 +217,7 @@ def test_a_standstill_does_not_shrink_the_intervals(settings, flicker):
     assert kinds(model.notes_) == ["standstill"]
     covered = 0
     for row in range(500, 600):
-        _, low, high, _ = model.predict(COILS[row : row + 1]).iloc[0]
+        low, high = model.predict(COILS[row : row + 1]).iloc[0, 1:3]
         covered += low <= COILS[TARGET][row] <= high
         model.update(COILS[row : row + 1])
     assert covered >= 80

@@ -114,7 +114,10 @@ def test_a_record_is_read_the_same_alone_or_beside_others(model):
         with pytest.raises(ValueError, match="no column named 'carbon'"):
             model.predict_records(records)
     shouting = {name.upper(): cell for name, cell in whole.items()}
-    assert model.predict_records([whole, shouting]) == 2 * [pytest.approx(model.predict_records([whole])[0], rel=1e-10)]
+    assert_frame_equal(*(pd.DataFrame(model.predict_records(rows)) for rows in ([whole, shouting], [whole, whole])))
+    assert model.predict_records([whole, shouting])[1][PREDICTED] == pytest.approx(
+        model.predict_records([whole])[0][PREDICTED], rel=1e-10
+    )
 
 
 def test_tiny_numbers_keep_their_digits(run):

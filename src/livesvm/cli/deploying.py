@@ -13,8 +13,9 @@ from livesvm.cli.console import refuse_overwriting, say
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--token", envvar="LIVESVM_TOKEN", show_envvar=True, help="Callers must send it. Required off loopback.")
-def serve(model_path: Path, host: str, port: int, token: str | None) -> None:
-    """Answer predictions and learn over HTTP. The API is described at /docs.
+@click.option("--log", is_flag=True, help="Keep each row that is predicted, to be scored when its result comes.")
+def serve(model_path: Path, host: str, port: int, token: str | None, log: bool) -> None:
+    """Answer predictions and learn over HTTP. The shift's page is at /, and the API is described at /docs.
 
     \b
     Example:
@@ -22,7 +23,7 @@ def serve(model_path: Path, host: str, port: int, token: str | None) -> None:
     """
     from livesvm.serve import serve
 
-    serve(model_path, host, port, token)
+    serve(model_path, host, port, token, log)
 
 
 @click.command()

@@ -84,9 +84,10 @@ def _found_shifts(scores: np.ndarray, window: int) -> np.ndarray:
     usual = sums[counts - 1] / counts
     deviations = np.sqrt(np.maximum(squares[counts - 1] / counts - usual**2, _LEAST_SHIFT**2))
     means = (sums[counts + window - 1] - sums[counts - 1]) / window
+    within = np.sqrt(np.maximum((squares[counts + window - 1] - squares[counts - 1]) / window - means**2, 0.0))
     # Where errors come in spells, their means stray further than those of independent ones would.
     spell = _deviation((sums[window:] - sums[:-window]) / window)
-    errors = np.maximum(deviations / np.sqrt(window), spell) * np.sqrt(1 + window / counts)
+    errors = np.maximum(np.maximum(deviations, within) / np.sqrt(window), spell) * np.sqrt(1 + window / counts)
     is_found = (np.abs(means - usual) > _SHIFT_LIMIT * errors) & (np.abs(means) > _LEAST_SHIFT)
     found[counts + window - 1] = is_found * np.sign(means - usual)
     return found

@@ -339,7 +339,7 @@ class TableModel(BaseEstimator):
     def warm_up(self) -> None:
         """Load the compiled code that predicting needs, so that the first caller does not wait for it."""
         if all(each.can_predict for each in self._current().derived.forecasters):
-            self.predict_records([dict.fromkeys(self.features_)])
+            self.predict_records([dict.fromkeys(self.features_)], [])
 
     def rows(
         self,

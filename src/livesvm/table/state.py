@@ -115,7 +115,7 @@ class State:
             if len(edit.keys) == 0 and has_same_parameters:
                 attempt.roll_back()
             else:
-                if change.kind == LOG and (before is not None or not edit.only_adds_waiting_rows):
+                if change.kind == LOG and not edit.only_adds_waiting_rows:
                     change = replace(change, kind="update")
                 change = replace(change, counts={name: count for name, count in counts._asdict().items() if count})
                 notes += self._finish(change, edit, before, attempt)
