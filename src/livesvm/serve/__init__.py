@@ -15,11 +15,14 @@ with needs_extra("serve"):
     from livesvm.serve.service import Service
 
 
-def serve(model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
-    """Run until interrupted. On an address other than loopback, a token is required."""
+def serve(model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None, log: bool = False) -> None:
+    """Run until interrupted. On an address other than loopback, a token is required.
+
+    With `log`, the rows sent to /predict are kept to wait for their results, unless a request says otherwise.
+    """
     if not (is_local := _is_loopback(host)) and not token:
         raise ValueError(f"{host!r} can be reached from other machines, so it needs a token. Set LIVESVM_TOKEN.")
-    app = create_app(Service(model_path), token, own_host=host if is_local else None)
+    app = create_app(Service(model_path), token, own_host=host if is_local else None, log=log)
     with warnings.catch_warnings(action="ignore", category=TableWarning):  # the answers carry the notes
         # One process holds the model. Unless told so, uvicorn takes the number from WEB_CONCURRENCY.
         uvicorn.run(

@@ -1,144 +1,227 @@
 """The routes."""
 
-import json
 from collections.abc import Callable
-from math import isfinite
+from functools import partial
 from typing import Annotated, Any
 
-from anyio import CapacityLimiter, to_thread
-from fastapi import Depends, FastAPI, Query, Response
+from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Histogram, generate_latest
 
 from livesvm import __version__
-from livesvm.persist import ModelFileError
-from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Picking, Retuning, Rows, Undoing
-from livesvm.serve.guard import Guard
-from livesvm.serve.refusals import documented, refusal, refuse_invalid_body
-from livesvm.serve.service import Service
+from livesvm.notes import Note
+from livesvm.serve.answers import Answerer, as_csv, wants_csv
+from livesvm.serve.assets import add_assets
+from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Predicting, Retuning, Suggesting, Undoing
+from livesvm.serve.guard import Guard, is_admitted
+from livesvm.serve.metrics import Scrape
+from livesvm.serve.openapi import described
+from livesvm.serve.queries import (
+    FileOptions,
+    Following,
+    LearningFile,
+    Picking,
+    PredictingFile,
+    Recalling,
+    SuggestingFile,
+)
+from livesvm.serve.refusals import documented, refuse_invalid_body
+from livesvm.serve.service import Answer, Service, Table
+from livesvm.serve.uploads import FileRoute, Upload, read_upload
 
-_CHANGE_THREADS = 8  # changes take turns, so more would only wait
-_GAUGES = {
-    "rows_learned": "Rows that the estimator holds",
-    "rows_waiting": "Rows waiting for a label",
-    "support_vectors": "Support vectors",
-    "recent_mae": "Mean absolute error of recent predictions",
-    "recent_accuracy": "Accuracy of recent predictions",
-}
+_PREVIEW_ROWS = 5
+_READING_OPTIONS = set(FileOptions.model_fields)
+
+_Read = Callable[[], tuple[Table, list[Note]]]  # called on the working thread, since a file takes time to read
 
 
-def create_app(service: Service, token: str | None, own_host: str | None) -> FastAPI:
+def create_app(service: Service, token: str | None, own_host: str | None, log: bool = False) -> FastAPI:
     documented_token = [Depends(HTTPBearer(auto_error=False))] if token else []  # `Guard` enforces it
-    app = FastAPI(title="livesvm", version=__version__, dependencies=documented_token, redoc_url=None)
+    app = FastAPI(title="livesvm", version=__version__, dependencies=documented_token, openapi_url=None)
     app.router.route_class = BoundedRoute
     app.add_middleware(Guard, token=token, own_host=own_host)
     app.exception_handler(RequestValidationError)(refuse_invalid_body)
-    host_refusals = documented(400) if own_host else {}
-    get_refusals = host_refusals | documented(503) | (documented(401) if token else {})
-    post_refusals = get_refusals | documented(413, 415, 422)
-    change_refusals = post_refusals | documented(404, 507)
-    registry = CollectorRegistry()
-    buckets = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2, 1, 5)
-    latency = Histogram("livesvm_request_seconds", "Time to answer", ["route"], buckets=buckets, registry=registry)
-    rows_held = Gauge("livesvm_rows_held", "Raw rows in the model", registry=registry)
-    gauges = {
-        name: Gauge(f"livesvm_{name}", meaning, ["target"], registry=registry) for name, meaning in _GAUGES.items()
-    }
-
-    def answer(route: str, work: Callable[[], Any], is_change: bool = False) -> Response:
-        try:
-            with latency.labels(route).time():
-                return _json(work())
-        except KeyError as error:
-            return refusal(404, str(error.args[0]))
-        except ModelFileError as error:
-            return refusal(503, str(error))
-        except (ValueError, OverflowError) as error:
-            return refusal(422, str(error))
-        except OSError as error:
-            if is_change and not isinstance(error, FileNotFoundError | TimeoutError):
-                return refusal(507, f"The change could not be stored, and was not made: {error.strerror}.")
-            return refusal(503, f"The model's file cannot be used: {error.strerror}.")
-
-    change_threads = CapacityLimiter(_CHANGE_THREADS)
-
-    async def change(route: str, work: Callable[[], Any]) -> Response:
-        """On threads of their own, or changes that queue behind a slow one would leave none for predictions."""
-        return await to_thread.run_sync(lambda: answer(route, work, is_change=True), limiter=change_threads)
-
-    @app.post("/predict", responses=post_refusals)
-    def predict(body: Rows) -> Response:
-        """A prediction for each row. Nothing is stored."""
-        return answer("predict", lambda: _finite(service.predict(body.rows)))
-
-    @app.post("/learn", responses=change_refusals)
-    @app.post("/update", responses=change_refusals)
-    async def learn(body: Learning) -> Response:
-        """New rows, late results or corrections. The answer comes once they are on disk."""
-        reading: dict[str, Any] = {"na": body.na, "retest": body.retest, "day_first": body.day_first}
-        return await change("learn", lambda: service.learn(body.rows, body.dry_run, **reading))
-
-    @app.post("/forget", responses=change_refusals)
-    async def forget(body: Forgetting) -> Response:
-        """Remove rows from the model and its file, for good."""
-        picking: dict[str, Any] = {"start": body.start, "end": body.end, "file": body.rows}
-        return await change("forget", lambda: service.forget(body.ids, body.dry_run, **picking))
-
-    @app.post("/confirm", responses=change_refusals)
-    async def confirm(body: Ids) -> Response:
-        """Vouch for rows whose result or time was set aside."""
-        return await change("confirm", lambda: service.confirm(body.ids))
-
-    @app.post("/retune", responses=post_refusals | documented(507))
-    async def retune(body: Retuning) -> Response:
-        """Choose the settings again, with any change of inputs or parameters. Predictions go on meanwhile."""
-        return await change("retune", lambda: service.retune(**body.model_dump(exclude_unset=True)))
-
-    @app.post("/undo", responses=change_refusals)
-    async def undo(body: Undoing) -> Response:
-        """Take back the last changes that still stand."""
-        return await change("undo", lambda: service.undo(body.count, body.dry_run))
-
-    @app.get("/history", responses=get_refusals)
-    def history() -> Response:
-        return answer("history", service.history)
-
-    @app.get("/rows", responses=get_refusals | documented(404, 422))
-    def rows(query: Annotated[Picking, Query()]) -> Response:
-        """The rows held, as they were given, a page at a time."""
-        return answer("rows", lambda: _finite(service.rows(**query.model_dump())))
-
-    @app.get("/info", responses=get_refusals)
-    def info() -> Response:
-        return answer("info", service.info)
-
-    @app.get("/health", responses=host_refusals)
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/metrics", response_class=Response, responses=get_refusals)
-    def metrics() -> Response:
-        if (response := answer("info", service.info)).status_code != 200:
-            return response
-        facts = json.loads(bytes(response.body))
-        rows_held.set(facts["rows_held"])
-        for target, figures in facts["targets"].items():
-            for name in (name for name in gauges if figures.get(name) is not None):
-                gauges[name].labels(target).set(figures[name])
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
+    routes = _Routes(app, service, token, own_host, log)
+    routes.add_files()  # first, since they take only their own requests
+    routes.add_predictions()
+    routes.add_changes()
+    routes.add_views()
+    routes.add_upkeep()
+    add_assets(app)
     return app
 
 
-def _finite(answer: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no infinity, which is an interval's width until some predictions have been checked."""
+class _Routes:
+    def __init__(self, app: FastAPI, service: Service, token: str | None, own_host: str | None, log: bool) -> None:
+        self._app = app
+        self._service = service
+        self._token = token
+        self._logs_by_default = log
+        self._answer = Answerer()
+        self._host_refusals = documented(400) if own_host else {}
+        self._get_refusals = self._host_refusals | documented(503) | (documented(401) if token else {})
+        self._post_refusals = self._get_refusals | documented(403, 413, 415, 422)
 
-    def finite(value: Any) -> Any:
-        return None if isinstance(value, float) and not isfinite(value) else value
+    def add_predictions(self) -> None:
+        @self._app.post("/predict", responses=self._post_refusals | documented(507))
+        async def predict(request: Request, body: Predicting) -> Response:
+            """A prediction for each row. With `log`, the rows are kept, to wait for their results."""
+            return await self._predict(request, lambda: (body.rows, []), body.model_dump(exclude={"rows"}))
 
-    return answer | {"rows": [{name: finite(value) for name, value in row.items()} for row in answer["rows"]]}
+        @self._app.post("/suggest", responses=self._post_refusals)
+        async def suggest(request: Request, body: Suggesting) -> Response:
+            """The smallest change in the inputs of `vary` that reaches `aim`, going by association in past data."""
+            return await self._suggest(request, lambda: (body.rows, []), body.model_dump(exclude={"rows"}))
+
+    def add_files(self) -> None:
+        async def reader(request: Request, query: FileOptions) -> Callable[[], Upload]:
+            return partial(read_upload, await request.body(), request.headers, query)
+
+        async def predict(request: Request, query: Annotated[PredictingFile, Query()]) -> Response:
+            return await self._predict(request, await reader(request, query), _model_options(query))
+
+        async def suggest(request: Request, query: Annotated[SuggestingFile, Query()]) -> Response:
+            return await self._suggest(request, await reader(request, query), _model_options(query))
+
+        async def learn(request: Request, query: Annotated[LearningFile, Query()]) -> Response:
+            read = await reader(request, query)
+            return await self._answer.change("learn", lambda: self._learn_file(read(), query))
+
+        for path, route in ("/predict", predict), ("/suggest", suggest), ("/learn", learn), ("/update", learn):
+            self._app.router.add_api_route(
+                path, route, methods=["POST"], include_in_schema=False, route_class_override=FileRoute
+            )
+
+    def add_changes(self) -> None:
+        post = self._app.post
+        service = self._service
+        change = self._answer.change
+        refusals = self._post_refusals | documented(404, 507)
+
+        @post("/learn", responses=refusals)
+        @post("/update", responses=refusals)
+        async def learn(body: Learning) -> Response:
+            """New rows, late results or corrections. The answer comes once they are on disk."""
+            options = body.model_dump(exclude={"rows", "lab"})
+            return await change("learn", lambda: service.learn(body.rows, lab=body.lab, **options))
+
+        @post("/forget", responses=refusals)
+        async def forget(body: Forgetting) -> Response:
+            """Remove rows from the model and its file, for good."""
+            picking: dict[str, Any] = {"start": body.start, "end": body.end, "file": body.rows}
+            return await change("forget", lambda: service.forget(body.ids, body.dry_run, **picking))
+
+        @post("/confirm", responses=refusals)
+        async def confirm(body: Ids) -> Response:
+            """Vouch for rows whose result or time was set aside."""
+            return await change("confirm", lambda: service.confirm(body.ids))
+
+        @post("/retune", responses=self._post_refusals | documented(507))
+        async def retune(body: Retuning) -> Response:
+            """Choose the settings again, with any change of inputs or parameters. Predictions go on meanwhile."""
+            return await change("retune", lambda: service.retune(**body.model_dump(exclude_unset=True)))
+
+        @post("/undo", responses=refusals | documented(409))
+        async def undo(body: Undoing) -> Response:
+            """Take back the last changes that still stand."""
+            return await change("undo", lambda: service.undo(**body.model_dump()))
+
+    def add_views(self) -> None:
+        get = self._app.get
+        service = self._service
+        question = self._answer.question
+        refusals = self._get_refusals
+
+        @get("/status", responses=refusals)
+        async def status() -> Response:
+            """Alarms, and the recent error: by group, over time and beside the baselines."""
+            return await question("status", service.status)
+
+        @get("/trend", responses=refusals | documented(422))
+        async def trend(query: Annotated[Following, Query()]) -> Response:
+            """The newest rows' predictions, intervals, results and limits, oldest first."""
+            return await question("trend", lambda: service.trend(query.count))
+
+        @get("/columns", responses=refusals)
+        async def columns() -> Response:
+            """Each column's role, kind and usual values."""
+            return await question("columns", service.columns)
+
+        @get("/history", responses=refusals | documented(422))
+        async def history(query: Annotated[Recalling, Query()]) -> Response:
+            """The changes made, oldest first."""
+            return await question("history", lambda: service.history(**query.model_dump()))
+
+        @get("/rows", responses=refusals | documented(404, 422))
+        async def rows(request: Request, query: Annotated[Picking, Query()]) -> Response:
+            """The rows held, as they were given, a page at a time."""
+            work = self._rows_as_csv if wants_csv(request) else service.rows
+            return await question("rows", lambda: work(**query.model_dump()))
+
+        @get("/info", responses=refusals)
+        async def info() -> Response:
+            return await question("info", service.info)
+
+    def add_upkeep(self) -> None:
+        get = self._app.get
+        service = self._service
+        answer = self._answer
+
+        @get("/health", responses=self._host_refusals)
+        async def health() -> dict[str, str]:
+            return {"status": "ok"}
+
+        @get("/metrics", response_class=Response, responses=self._get_refusals)
+        async def metrics() -> Response:
+            """For Prometheus."""
+            return await answer.question(
+                "metrics", lambda: Scrape(answer.latency, service.info(), service.status()).response()
+            )
+
+        @get("/openapi.json", include_in_schema=False)
+        async def openapi(request: Request) -> Response:
+            def describe() -> Answer:
+                may_see_columns = is_admitted(request.headers, self._token)
+                return described(self._app.openapi(), service.columns()["columns"] if may_see_columns else None)
+
+            return await answer.question("openapi", describe)
+
+    async def _predict(self, request: Request, read: _Read, options: dict[str, Any]) -> Response:
+        if options["log"] is None:
+            options["log"] = self._logs_by_default
+        run = self._answer.change if options["log"] else self._answer.question
+        return await run("predict", lambda: _for_each_row(request, read, self._service.predict, options))
+
+    async def _suggest(self, request: Request, read: _Read, options: dict[str, Any]) -> Response:
+        return await self._answer.question(
+            "suggest", lambda: _for_each_row(request, read, self._service.suggest, options)
+        )
+
+    def _learn_file(self, upload: Upload, query: LearningFile) -> Answer:
+        options = _model_options(query) | {"lab": upload.table if query.lab else None}
+        table = None if query.lab else upload.table
+        answer = self._service.learn(table, noted=upload.notes, source=query.name, **options)
+        if not query.dry_run:
+            return answer
+        first = upload.table[:_PREVIEW_ROWS].fillna("")
+        read = {"rows": len(upload.table), "columns": list(first.columns), "first": first.to_numpy(object).tolist()}
+        return answer | {"read": read}
+
+    def _rows_as_csv(self, **picking: Any) -> Response:
+        page, _ = self._service.page_of_rows(**picking)
+        if page.index.name is not None:  # with no id column, the index has the ids
+            page = page.reset_index(names="row" if "row" not in page else "row number")
+        return as_csv(page, {})
 
 
-def _json(content: Any) -> Response:
-    return Response(json.dumps(content, default=str), media_type="application/json")  # `str` spells a time
+def _model_options(query: FileOptions) -> dict[str, Any]:
+    return query.model_dump(exclude=_READING_OPTIONS)
+
+
+def _for_each_row(
+    request: Request, read: _Read, work: Callable[..., Answer], options: dict[str, Any]
+) -> Answer | Response:
+    table, notes = read()
+    if wants_csv(request):
+        return as_csv(table, work(table, notes, **options))
+    return work(table, notes, with_ids=True, **options)

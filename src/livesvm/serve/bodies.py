@@ -1,12 +1,12 @@
 """Request bodies. A bad one is refused before it costs much more memory or time than its bytes.
 
-An app's routes take part once its `router.route_class` is `BoundedRoute`. They then declare `body: Rows` or
-`body: Ids`, or a model of their own built from `RowList` and `IdList`.
+An app's routes take part once its `router.route_class` is `BoundedRoute`, and they name their body `body`.
 """
 
 import json
+from inspect import get_annotations
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from fastapi import HTTPException, Request, Response
@@ -30,6 +30,7 @@ from livesvm.limits import MOST_CELL_CHARACTERS, MOST_COLUMNS, MOST_REQUEST_CELL
 
 _MOST_CODES = 100
 _MOST_NAMED = 100  # columns or changes, in one request to retune
+_MOST_TEXTS = 1000  # limits, aims or inputs to vary
 _ENVELOPE = 100  # arrays and objects that a body may have besides its rows
 _MOST_CONTAINERS = MOST_REQUEST_ROWS + _ENVELOPE
 
@@ -70,7 +71,7 @@ _LIST_RULES = Field(min_length=1, max_length=MOST_REQUEST_ROWS, fail_fast=True) 
 RowList = Annotated[list[dict[_Text, _Cell]], _LIST_RULES, BeforeValidator(_within_size)]
 IdList = Annotated[list[_Id], _LIST_RULES]
 _Codes = Annotated[list[_Text | StrictInt | StrictFloat], Field(max_length=_MOST_CODES, fail_fast=True)]
-_Retest = Literal["last", "mean", "min", "max"]
+Retest = Literal["last", "mean", "min", "max"]
 _Columns = Annotated[
     _Text | Annotated[list[_Text], Field(max_length=_MOST_NAMED, fail_fast=True)],
     _one_error(f"Give a column's name, or a list of up to {_MOST_NAMED}."),
@@ -81,10 +82,23 @@ _Places = Annotated[
     _one_error(f"Give an id or a time, or a list of up to {_MOST_NAMED}."),
 ]
 _RowCount = Annotated[StrictInt, Field(ge=0, le=MOST_ROWS)]
+_Delay = Annotated[_RowCount | _Text, _one_error('Give a number of rows, or a duration such as "90min".')]
+_Texts = Annotated[list[_Text], Field(max_length=_MOST_TEXTS, fail_fast=True)]
 
 
-class Rows(BaseModel):
+class Predicting(BaseModel):
     rows: RowList
+    level: StrictFloat | None = None
+    spec: _Texts | None = None
+    explain: StrictBool = False
+    similar: StrictInt = 0
+    log: StrictBool | None = None
+
+
+class Suggesting(BaseModel):
+    rows: RowList
+    aim: _Texts
+    vary: _Texts
 
 
 class Ids(BaseModel):
@@ -106,10 +120,19 @@ class _Change(BaseModel):
 
 
 class Learning(_Change):
-    rows: RowList
+    """`rows`, or `lab` results that are joined to rows by id or else by time, or both."""
+
+    rows: RowList | None = None
+    lab: RowList | None = None
     na: _Codes | None = None
-    retest: _Retest | None = None
+    retest: Retest | None = None
     day_first: StrictBool | None = None
+
+    @model_validator(mode="after")
+    def _has_a_table(self) -> Self:
+        if self.rows is None and self.lab is None:
+            raise PydanticCustomError("missing", 'Give "rows", "lab" or both.')
+        return self
 
 
 class Forgetting(_Change):
@@ -131,9 +154,9 @@ class Retuning(_Change):
     group: _Text | None = None
     na: _Codes | None = None
     day_first: StrictBool | None = None
-    retest: _Retest | None = None
+    retest: Retest | None = None
     ordered: StrictBool | None = None
-    delay: _RowCount | None = None
+    delay: _Delay | None = None
     batch: _RowCount | None = None
     method: _Text | None = None
     size: _RowCount | None = None
@@ -143,34 +166,36 @@ class Retuning(_Change):
     epsilon: StrictFloat | None = None
     lags: _RowCount | None = None
     level: StrictFloat | None = None
+    spec: _Texts | None = None
     search_seconds: StrictFloat | None = None
     exportable: StrictBool | None = None
     most_waiting: _RowCount | None = None
 
 
+class Shown(BaseModel):
+    """A change, as the history or a dry run gave it."""
+
+    number: StrictInt
+    time: _Text
+
+
 class Undoing(_Change):
+    """`expect` takes the "undone" of a dry run. If other changes would be undone by now, nothing is."""
+
     count: Annotated[StrictInt, Field(ge=1)] = 1
-
-
-class Picking(BaseModel):
-    """The query of GET /rows."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    ids: list[str] = Field([], alias="id")
-    start: str | None = Field(None, alias="from")
-    end: str | None = Field(None, alias="to")
-    waiting: bool = False
-    details: bool = False
-    offset: int = Field(0, ge=0)
-    limit: int = Field(MOST_REQUEST_ROWS, ge=1, le=MOST_REQUEST_ROWS)
+    expect: Annotated[list[Shown], Field(max_length=_MOST_NAMED, fail_fast=True)] | None = None
 
 
 class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        body = get_annotations(self.endpoint).get("body")
+        entries = set(body.model_fields) if body else set()
 
         async def handle_bounded(request: Request) -> Response:
+            # Passed over, ?dry_run=true would make the change.
+            if request.scope["query_string"] and (misplaced := entries.intersection(request.query_params)):
+                raise HTTPException(422, f"With JSON, {min(misplaced)!r} goes in the body, not in the query.")
             return await handle(_BoundedRequest(request.scope, request.receive))
 
         return handle_bounded

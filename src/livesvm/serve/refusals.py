@@ -14,9 +14,11 @@ _PLACE_DEPTH = 4  # body, rows, the row's number, the column
 _MEANINGS = {
     400: "The Host header does not name this machine",
     401: "The token is missing or wrong",
+    403: "The request comes from a page of another site",
     404: "An id is unknown",
+    409: "The changes to undo are no longer the ones expected",
     413: "The body is too large",
-    415: "The content type is not JSON",
+    415: "The content type is not one that this route takes",
     422: "The body or its rows cannot be used",
     503: "The model's file is busy, missing or damaged",
     507: "The change could not be stored, and was not made",

@@ -1,34 +1,72 @@
 """What the routes do, in plain types. A change returns only once it would survive a crash."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from livesvm.notes import Note
+from livesvm.reading.schema import joined_id
+from livesvm.table.model import TableModel
 from livesvm.table.shared import SharedModel
 
 Records = list[dict[str, Any]]
+Table = Records | pd.DataFrame
 Answer = dict[str, Any]
 
 _PATIENCE = 60.0  # seconds that a request waits for a command that is changing the file
 _SOURCE = "HTTP"  # in the history
 
 
+class Overtaken(Exception):
+    """The model has changed since the caller looked, in a way that matters to the request."""
+
+
 class Service:
-    """It answers from the file that is at `path` now, whoever has changed or replaced it."""
+    """It answers from the file that is at `path` now, whoever has changed or replaced it.
+
+    Where a method takes `noted`, those are the notes from reading its table.
+    """
 
     def __init__(self, path: Path) -> None:
         self._shared = SharedModel(path, _PATIENCE)
         with self._shared.reading() as model:
             model.warm_up()
 
-    def predict(self, records: Records) -> Answer:
-        notes: list[Note] = []
-        with self._shared.reading() as model:
-            return {"rows": model.predict_records(records, notes)} | _noted(notes)
+    def predict(self, table: Table, noted: Sequence[Note] = (), log: bool = False, **options: Any) -> Answer:
+        def work(model: TableModel) -> Answer:
+            notes = list(noted)
+            rows = model.predict_records(table, notes, log=log, **options)
+            return {"rows": rows, "version": model.version_} | _noted(notes)
 
-    def learn(self, records: Records, dry_run: bool = False, **reading: Any) -> Answer:
-        counts, notes = self._shared.change(lambda model: model.update(records, source=_SOURCE, **reading), dry_run)
-        return counts._asdict() | _noted(notes)
+        if log:
+            return self._shared.change(work)
+        with self._shared.reading() as model:
+            return work(model)
+
+    def suggest(self, table: Table, noted: Sequence[Note] = (), with_ids: bool = False, **request: Any) -> Answer:
+        notes = list(noted)
+        with self._shared.reading() as model:
+            rows = _records_of(model.suggest(table, notes=notes, **request))
+            if with_ids:
+                rows = [ids | row for ids, row in zip(_ids_of(table, model), rows, strict=True)]
+            return {"rows": rows, "version": model.version_} | _noted(notes)
+
+    def learn(
+        self,
+        table: Table | None,
+        dry_run: bool = False,
+        noted: Sequence[Note] = (),
+        source: str | None = None,
+        **request: Any,
+    ) -> Answer:
+        def work(model: TableModel) -> Answer:
+            standing = model.version_
+            counts, notes = model.update(table, source=source or _SOURCE, **request)
+            return counts._asdict() | {"version": standing if dry_run else model.version_} | _noted([*noted, *notes])
+
+        return self._shared.change(work, dry_run)
 
     def forget(self, ids: list[int | str] | None, dry_run: bool = False, **picking: Any) -> Answer:
         gone, notes = self._shared.change(lambda model: model.erase(ids, dry_run=dry_run, **picking), dry_run)
@@ -42,23 +80,75 @@ class Service:
             lambda model: model.retune(source=_SOURCE, **request).info() | _noted(model.notes_), dry_run
         )
 
-    def undo(self, count: int, dry_run: bool = False) -> Answer:
-        return self._shared.change(lambda model: {"undone": model.take_back(count)} | _noted(model.notes_), dry_run)
+    def undo(self, count: int, dry_run: bool = False, expect: Records | None = None) -> Answer:
+        def work(model: TableModel) -> Answer:
+            undone = model.take_back(count)
+            if expect is not None and _stamps(undone) != _stamps(expect):
+                raise Overtaken("Nothing was undone: the model has been changed since you looked.")  # which rolls back
+            return {"undone": undone} | _noted(model.notes_)
 
-    def history(self) -> Answer:
+        return self._shared.change(work, dry_run)
+
+    def history(self, logs: bool = True, limit: int | None = None) -> Answer:
         with self._shared.reading() as model:
-            return {"changes": model.history()}
+            changes = [change for change in model.history() if logs or change["kind"] != "log"]
+        return {"changes": changes[-limit:] if limit else changes}
 
-    def rows(self, ids: list[str], offset: int, limit: int, **picking: Any) -> Answer:
+    def rows(self, **picking: Any) -> Answer:
+        """With their "ids" too, unless one column has them."""
+        page, total = self.page_of_rows(**picking)
+        answer = {"total": total, "rows": _records_of(page)}
+        if page.index.name is not None:
+            return answer | {"ids": page.index.tolist()}
+        key = page.attrs["key"]
+        return answer | ({"ids": [*map(joined_id, page[key].to_numpy(str))]} if len(key) > 1 else {})
+
+    def page_of_rows(
+        self, ids: list[str], offset: int, limit: int, newest_first: bool, **picking: Any
+    ) -> tuple[pd.DataFrame, int]:
+        """And how many rows all the pages have."""
         with self._shared.reading() as model:
             table = model.rows(ids or None, **picking)
-        page = table[offset : offset + limit]
-        answer = {"total": len(table), "rows": page.astype(object).where(page.notna(), None).to_dict("records")}
-        return answer | ({} if page.index.name is None else {"ids": page.index.tolist()})
+            table.attrs["key"] = _names(model, "id")
+        ordered = table[::-1] if newest_first else table
+        return ordered[offset : offset + limit], len(table)
 
     def info(self) -> Answer:
         with self._shared.reading() as model:
             return model.info()
+
+    def status(self) -> Answer:
+        with self._shared.reading() as model:
+            return model.status(interface="http")
+
+    def trend(self, count: int) -> Answer:
+        with self._shared.reading() as model:
+            return {"targets": model.trend(count), "version": model.version_}
+
+    def columns(self) -> Answer:
+        with self._shared.reading() as model:
+            return {"columns": model.columns(), "version": model.version_}
+
+
+def _records_of(table: pd.DataFrame) -> Records:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _names(model: TableModel, parameter: str) -> list[str]:
+    given = getattr(model, parameter)
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def _ids_of(table: Table, model: TableModel) -> Records:
+    """Each row's id columns, or with no id its time, where it has them."""
+    names = _names(model, "id") or _names(model, "time")
+    rows = _records_of(table) if isinstance(table, pd.DataFrame) else table
+    return [{name: row[name] for name in names if name in row} for row in rows]
+
+
+def _stamps(changes: Records) -> list[tuple[int, str]]:
+    """A number alone could be that of a change to another model, which has since been put in this one's place."""
+    return [(change["number"], change["time"]) for change in changes]
 
 
 def _noted(notes: list[Note]) -> Answer:

@@ -1,0 +1,147 @@
+// The trend, drawn by Plotly.
+
+import { model } from "./model.js";
+import { range, value } from "./prediction.js";
+import { cell, rowTime } from "./words.js";
+
+const TICK_PIXELS = 110; // that an id on the axis needs
+const TICK_CHARACTERS = 14;
+const HOVER_CHARACTERS = 40;
+const BAND_PIXELS = { least: 1, most: 9 };
+const CROWDED_PIXELS = 5; // between rows, under which the marks are made smaller
+
+// Gives the traces that were drawn. Zoom is kept for as long as `view` is the same.
+export async function drawChart(place, points, view, onPick) {
+  const isTimed = points.length > 0 && points.every((point) => point.time != null);
+  const rows = points.map((point, at) => ({ ...point, x: isTimed ? point.time : at }));
+  const classes = model.hasClasses ? classesOf(rows) : null;
+  const spacing = place.clientWidth / rows.length;
+  const traces = tracesOf(rows, classes, spacing).filter((trace) => trace.y.some((y) => y != null));
+  const axis = { gridcolor: colour("line"), zeroline: false, automargin: true };
+  const layout = {
+    uirevision: view,
+    showlegend: false,
+    hovermode: "closest",
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
+    margin: { l: 8, r: 8, t: 8, b: 8 },
+    font: { family: getComputedStyle(place).fontFamily, color: colour("quiet") },
+    hoverlabel: { bgcolor: "white", bordercolor: colour("quiet"), font: { color: colour("ink") }, align: "left" },
+    xaxis: { ...axis, showgrid: false, tickangle: 0, ...(isTimed ? timeAxis(rows) : idAxis(rows, place)) },
+    yaxis: { ...axis, ...(classes && classAxis(classes)) },
+  };
+  await Plotly.react(place, traces, layout, { displayModeBar: false, responsive: true });
+  place.removeAllListeners("plotly_click");
+  place.on("plotly_click", (event) => onPick(event.points[0].customdata));
+  return traces;
+}
+
+function colour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+// Plotly reads tags and entities in any label.
+function plain(text, most) {
+  const letters = [...String(text)];
+  const short = letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
+  return short.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+function classesOf(rows) {
+  const seen = rows.flatMap((row) => [row.predicted, row.result]).filter((each) => each != null);
+  return [...new Set(seen)].sort((first, second) => (first < second ? -1 : 1));
+}
+
+function isMiss({ result, predicted, spec_low, spec_high }) {
+  if (result == null) return false;
+  if (model.hasClasses) return predicted != null && predicted !== result;
+  return result < (spec_low ?? -Infinity) || result > (spec_high ?? Infinity);
+}
+
+function tracesOf(rows, classes, spacing) {
+  const size = spacing < CROWDED_PIXELS ? 5 : 7;
+  const height = (amount) => (classes && amount != null ? classes.indexOf(amount) : amount);
+  const marks = (name, meta, chosen, field, marker) => ({
+    name,
+    meta,
+    marker,
+    mode: "markers",
+    x: chosen.map((row) => row.x),
+    y: chosen.map((row) => height(row[field])),
+    customdata: chosen.map((row) => row.id),
+    hovertext: chosen.map(hoverText),
+    hoverinfo: "text",
+  });
+  const ring = { size: size + (classes ? 5 : 1), color: "white", line: { color: colour("accent"), width: 1.5 } };
+  const cross = { size: size + 1, color: colour("bad"), symbol: "x" };
+  const misses = model.hasClasses ? "Result, not as predicted" : "Result out of spec";
+  return [
+    ...(classes ? [] : [band(rows, spacing), limits(rows)]),
+    marks("Predicted", "predicted", rows, "predicted", ring),
+    marks("Result", "result", rows.filter((row) => !isMiss(row)), "result", { size: size - 1, color: colour("ink") }),
+    marks(misses, "miss", rows.filter(isMiss), "result", cross),
+  ];
+}
+
+// A stroke for each row, since neighbours may be of different groups or have no range.
+function band(rows, spacing) {
+  const ranged = rows.filter((row) => row.low != null && row.high != null);
+  const width = Math.min(Math.max(spacing - 1, BAND_PIXELS.least), BAND_PIXELS.most);
+  return {
+    name: "Likely range",
+    meta: "range",
+    mode: "lines",
+    hoverinfo: "skip",
+    line: { color: colour("band"), width },
+    x: ranged.flatMap((row) => [row.x, row.x, row.x]),
+    y: ranged.flatMap((row) => [row.low, row.high, null]),
+  };
+}
+
+// A level line for each pair of limits, from the first row that has them to the last.
+function limits(rows) {
+  const spans = new Map();
+  for (const row of rows) {
+    for (const limit of [row.spec_low, row.spec_high].filter((each) => each != null)) {
+      spans.set(limit, [spans.get(limit)?.[0] ?? row.x, row.x]);
+    }
+  }
+  return {
+    name: "Spec limit",
+    meta: "limit",
+    mode: "lines",
+    hoverinfo: "skip",
+    line: { color: colour("bad"), width: 1.25, dash: "5px,4px" },
+    x: [...spans.values()].flatMap(([first, last]) => [first, last, last]),
+    y: [...spans.keys()].flatMap((limit) => [limit, limit, null]),
+  };
+}
+
+function hoverText(row) {
+  const lines = [
+    `${model.idName} ${row.id}`,
+    row.group != null && String(row.group),
+    row.time != null && rowTime(row.time),
+    row.predicted != null && `Predicted ${value(row.predicted)}`,
+    row.low != null && `Likely ${range(row.low, row.high)}`,
+    row.spec_low != null && `Spec: at least ${cell(row.spec_low)}`,
+    row.spec_high != null && `Spec: at most ${cell(row.spec_high)}`,
+    row.result == null ? "No result yet" : `Result ${cell(row.result)}`,
+  ];
+  return lines.filter(Boolean).map((line) => plain(line, HOVER_CHARACTERS)).join("<br>");
+}
+
+function timeAxis(rows) {
+  return { type: typeof rows[0].time === "number" ? "linear" : "date" };
+}
+
+function idAxis(rows, place) {
+  const step = Math.ceil((rows.length * TICK_PIXELS) / Math.max(place.clientWidth, TICK_PIXELS));
+  const ticked = rows.filter((row) => row.x % step === Math.floor(step / 2));
+  const ticktext = ticked.map((row) => plain(row.id, TICK_CHARACTERS));
+  return { type: "linear", tickvals: ticked.map((row) => row.x), ticktext };
+}
+
+function classAxis(classes) {
+  const ticktext = classes.map((name) => plain(name, TICK_CHARACTERS));
+  return { tickvals: [...classes.keys()], ticktext, range: [-0.5, classes.length - 0.5] };
+}
