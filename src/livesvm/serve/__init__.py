@@ -15,7 +15,9 @@ with needs_extra("serve"):
     from livesvm.serve.service import Service
 
 
-def serve(model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None, log: bool = False) -> None:
+def serve(
+    model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None, log: bool = False
+) -> None:
     """Run until interrupted. On an address other than loopback, a token is required.
 
     With `log`, the rows sent to /predict are kept to wait for their results, unless a request says otherwise.

@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 
 from livesvm import __version__
 from livesvm.notes import Note
+from livesvm.reading.sheet import Table
 from livesvm.serve.answers import Answerer, as_csv, wants_csv
 from livesvm.serve.assets import add_assets
 from livesvm.serve.bodies import BoundedRoute, Forgetting, Ids, Learning, Predicting, Retuning, Suggesting, Undoing
@@ -26,7 +27,7 @@ from livesvm.serve.queries import (
     SuggestingFile,
 )
 from livesvm.serve.refusals import documented, refuse_invalid_body
-from livesvm.serve.service import Answer, Service, Table
+from livesvm.serve.service import Answer, Service
 from livesvm.serve.uploads import FileRoute, Upload, read_upload
 
 _PREVIEW_ROWS = 5
@@ -198,7 +199,7 @@ class _Routes:
         )
 
     def _learn_file(self, upload: Upload, query: LearningFile) -> Answer:
-        options = _model_options(query) | {"lab": upload.table if query.lab else None}
+        options: dict[str, Any] = _model_options(query) | {"lab": upload.table if query.lab else None}
         table = None if query.lab else upload.table
         answer = self._service.learn(table, noted=upload.notes, source=query.name, **options)
         if not query.dry_run:

@@ -4,8 +4,8 @@ An app's routes take part once its `router.route_class` is `BoundedRoute`, and t
 """
 
 import json
-from inspect import get_annotations
 from collections.abc import Callable, Coroutine
+from inspect import get_annotations
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np

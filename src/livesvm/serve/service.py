@@ -8,11 +8,11 @@ import pandas as pd
 
 from livesvm.notes import Note
 from livesvm.reading.schema import joined_id
+from livesvm.reading.sheet import Table
 from livesvm.table.model import TableModel
 from livesvm.table.shared import SharedModel
 
 Records = list[dict[str, Any]]
-Table = Records | pd.DataFrame
 Answer = dict[str, Any]
 
 _PATIENCE = 60.0  # seconds that a request waits for a command that is changing the file
