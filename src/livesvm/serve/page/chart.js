@@ -97,22 +97,21 @@ function band(rows, spacing) {
   };
 }
 
-// A level line for each pair of limits, from the first row that has them to the last.
+export function limitsDiffer(points) {
+  return new Set(points.map((point) => `${point.spec_low}:${point.spec_high}`)).size > 1;
+}
+
+// Only limits that hold for every row are drawn, or one group's would be read as another's.
 function limits(rows) {
-  const spans = new Map();
-  for (const row of rows) {
-    for (const limit of [row.spec_low, row.spec_high].filter((each) => each != null)) {
-      spans.set(limit, [spans.get(limit)?.[0] ?? row.x, row.x]);
-    }
-  }
+  const levels = rows.length === 0 || limitsDiffer(rows) ? [] : [rows[0].spec_low, rows[0].spec_high];
   return {
     name: "Spec limit",
     meta: "limit",
     mode: "lines",
     hoverinfo: "skip",
     line: { color: colour("bad"), width: 1.25, dash: "5px,4px" },
-    x: [...spans.values()].flatMap(([first, last]) => [first, last, last]),
-    y: [...spans.keys()].flatMap((limit) => [limit, limit, null]),
+    x: levels.flatMap(() => [rows[0].x, rows.at(-1).x, rows.at(-1).x]),
+    y: levels.flatMap((level) => [level, level, null]),
   };
 }
 

@@ -24,7 +24,11 @@ export function problem(text) {
 }
 
 export function notes(answer) {
-  return (answer.notes ?? []).map((note) => paragraph("message caution", note.message));
+  const shown = ({ kind, column, message }) =>
+    kind === "new_settings"
+      ? element("p", { className: "quiet", title: message }, `With this, the model tunes itself again for ${column}.`)
+      : paragraph("message caution", message);
+  return (answer.notes ?? []).map(shown);
 }
 
 export function button(text, onclick, className = "") {
@@ -33,9 +37,14 @@ export function button(text, onclick, className = "") {
 
 export function table(names, rows) {
   const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
-  const head = element("thead", {}, line("th", names));
+  const head = element("thead", {}, line("th", names.map(breakable)));
   const body = element("tbody", {}, rows.map((cells) => line("td", cells)));
   return element("div", { className: "scrolls", tabIndex: 0 }, element("table", {}, head, body));
+}
+
+// A long name may break after an underscore, so that more columns fit.
+function breakable(name) {
+  return String(name).split(/(?<=_)/).map((part) => [part, element("wbr")]);
 }
 
 // Large figures, from pairs of a caption and a value.

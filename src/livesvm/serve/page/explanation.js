@@ -12,6 +12,7 @@ const MOST_SHARES = 8;
 const SHARE_DIGITS = 3;
 
 let chosen = null;
+let basis = null;
 
 export function startExplanation() {
   onSubmit(byId("find"), () => explain(byId("row-id").value.trim()));
@@ -24,8 +25,11 @@ export async function explain(id) {
   byId("why").scrollIntoView({ block: "nearest" });
 }
 
-// After the model or the target has changed.
-export async function followExplanation() {
+// Worked out again only when the model has learned something, or the target is another.
+export async function followExplanation(latestChange) {
+  const current = JSON.stringify([model.target, latestChange]);
+  if (current === basis) return;
+  basis = current;
   byId("row-id").placeholder = model.named("id").length ? model.idName : "row number";
   if (chosen != null) return fill(byId("explanation"), () => explanationOf(chosen, false));
   show(byId("explanation"), paragraph("empty", "Click a point on the chart or a waiting row, or type an id."));

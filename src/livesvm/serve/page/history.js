@@ -19,10 +19,12 @@ export function startHistory(onChange) {
   byId("undo").onclick = () => fill(byId("undoing"), () => offerUndo(onChange));
 }
 
+// Gives the latest change, other than logged predictions.
 export async function showHistory() {
   const { changes } = await get("history", { logs: false, limit: SHOWN_CHANGES });
   const entry = (change) => element("li", { className: change.undone ? "undone" : "" }, described(change));
-  show(byId("history"), changes.reverse().map(entry));
+  show(byId("history"), changes.toReversed().map(entry));
+  return changes.at(-1);
 }
 
 function described({ number, kind, time, source, counts, undoes, undone }) {

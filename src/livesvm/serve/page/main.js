@@ -43,7 +43,7 @@ async function update() {
   showHealth(status.targets[model.target]);
   followWhatIf();
   followSuggestion();
-  await Promise.all([showTrend(), showWaiting(explain), showHistory(), followExplanation()]);
+  await Promise.all([showTrend(), showWaiting(explain), showHistory().then(followExplanation)]);
 }
 
 function chooseTarget(status) {

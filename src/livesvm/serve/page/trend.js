@@ -1,7 +1,7 @@
 // The trend's card: which rows are charted, and the key.
 
 import { get } from "./api.js";
-import { drawChart } from "./chart.js";
+import { drawChart, limitsDiffer } from "./chart.js";
 import { byId, element, setOptions, show } from "./dom.js";
 import { model } from "./model.js";
 
@@ -38,7 +38,10 @@ async function draw() {
   const view = JSON.stringify([model.target, group, byId("count").value]);
   const drawn = await drawChart(byId("chart"), shown, view, pick);
   show(byId("legend"), drawn.map(({ name, meta }) => element("li", { className: meta }, name)));
-  byId("trend-hint").textContent = shown.some((point) => point.predicted != null)
-    ? "Click a point to see why."
-    : "Predictions appear here as new rows come in. Click a point to see what the model makes of it.";
+  show(
+    byId("trend-hint"),
+    shown.every((point) => point.predicted == null) && "Predictions appear here as new rows come in. ",
+    limitsDiffer(shown) && `Choose one ${model.named("group")} to see its spec limits. `,
+    "Click a point to see why.",
+  );
 }

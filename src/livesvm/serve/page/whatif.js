@@ -47,7 +47,7 @@ function clearAnswers() {
 function build(valueOf) {
   fields = model.inputs.map((column, at) => ({ column, ...controlFor(column, valueOf(column), `known-${at}`) }));
   const labelled = ({ column, control, list }) =>
-    element("label", {}, element("span", {}, column.name), control, list, element("small", {}, usual(column)));
+    element("label", { className: column.kind }, column.name, control, list, element("small", {}, usual(column)));
   show(byId("inputs"), fields.map(labelled));
   clearAnswers();
 }
