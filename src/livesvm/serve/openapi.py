@@ -64,9 +64,9 @@ def _add_columns(document: Document, columns: Records) -> None:
     _set_items(schemas["Learning"]["properties"]["rows"], "Row")
     _set_items(schemas["Learning"]["properties"]["lab"], "LabRow")
 
-    _set_examples(document, "/predict", _example(inputs), {})
+    _set_examples(document, "/predict", _example(inputs), {"log": False})
     for path in "/learn", "/update":
-        _set_examples(document, path, _example(inputs + targets), {"dry_run": True})  # so that trying it is harmless
+        _set_examples(document, path, _example(inputs + targets), {"dry_run": True})
     aims = [f"{each['name']}={each['typical']}" for each in targets if each["kind"] == "number"]
     numbers = [each["name"] for each in inputs if each["role"] == "input" and each["kind"] == "number"]
     _set_examples(document, "/suggest", _example(inputs), {"aim": aims[:1], "vary": numbers[:1]})
@@ -98,6 +98,7 @@ def _set_items(rows: Document, schema_name: str) -> None:
 
 
 def _set_examples(document: Document, path: str, row: dict[str, Any], options: dict[str, Any]) -> None:
+    """Trying one must store nothing. CSV has no place for the options that see to that, so it gets only a header."""
     content = document["paths"][path]["post"]["requestBody"]["content"]
     content["application/json"]["example"] = {"rows": [row]} | options
-    content[CSV]["example"] = pd.DataFrame([row]).to_csv(index=False, lineterminator="\n")
+    content[CSV]["example"] = pd.DataFrame(columns=list(row)).to_csv(index=False, lineterminator="\n")
