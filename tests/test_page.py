@@ -160,7 +160,7 @@ def test_what_if_and_what_to_change_store_nothing(page, path):
     press(page, "Suggest a change")
     assert figure(tile(suggested, "After the change")) >= aim - 0.06
     assert figure(suggested.locator("td").last) < 640
-    expect(suggested).to_contain_text("past data")
+    expect(suggested).to_contain_text("need not be cause and effect")
     assert path.read_bytes() == before
 
 
@@ -176,7 +176,7 @@ def test_a_lab_file_is_previewed_added_and_undone(page, path):
     choose_file(page, "lab.csv", lab.to_csv(index=False, sep=";", decimal=",").encode("cp1252"))
     expect(preview.get_by_role("alert")).to_contain_text("lab.csv is not utf-8 text")
     page.select_option("#encoding", "cp1252")
-    for words in "6 results filled in", "no column 'prüfer'", "lab.csv has 6 rows", "Müller":
+    for words in "6 results filled in", "not 'prüfer'", "lab.csv has 6 rows", "Müller":
         expect(preview).to_contain_text(words)
     press(page, "Cancel")
     expect(preview).to_be_empty()
@@ -266,7 +266,7 @@ def test_a_new_model_with_no_time_group_or_spec(page, path, key, row_id):
     table = DATED[:80].drop(columns=["time"] if key else ["time", "coil"])
     put_in_place(TableModel(TARGET, key, search_seconds=0).fit(table), path)
     opened(page)
-    expect(page.locator("#waiting")).to_have_text("Every row has its result.")
+    expect(page.locator("#waiting")).to_have_text("No row is waiting.")
     expect(page.locator("#group")).to_be_hidden()
     assert traces(page)["Result"]["y"] == table[TARGET].tolist()
     explain(page, row_id)

@@ -88,8 +88,8 @@ def test_logged_rows_get_their_results_from_the_lab(client, path):
     answered(client.post("/predict?log=true", content=NEW.to_csv(index=False), headers=CSV_IN))
     answer = answered(client.post("/learn", json={"lab": results(COILS[260:262]).to_dict("records")}))
     assert (answer["labelled"], answer["version"]) == (2, load(path).version_)
-    changes = answered(client.get("/history?logs=false&limit=2"))["changes"]
-    assert [change["number"] for change in changes] == [2, 4]
+    changes = answered(client.get("/history?logs=false&last=2"))["changes"]
+    assert [change["kind"] for change in changes] == ["update", "update"]
     assert "lab" in client.post("/learn", json={}).json()["detail"]
 
 
@@ -142,11 +142,11 @@ def test_csv_comes_back_with_its_notes_and_no_formula(client, path):
     expected = load(path).predict(NEW, similar=2)
     assert table.columns.tolist() == [*NEW, *expected, "livesvm_notes"]
     assert table[PREDICTED].tolist() == pytest.approx(expected[PREDICTED].tolist())
-    assert (table["coil"][0], json.loads(table["similar_ids"][0])) == ("'=1+1", expected["similar_ids"].iloc[0])
+    assert (table["coil"][0], table["similar_ids"][0].split("; ")) == ("'=1+1", expected["similar_ids"].iloc[0])
     assert "'Total', is skipped" in table["livesvm_notes"][0]
     assert (response.headers["livesvm-notes"], response.headers["livesvm-version"]) == ("footer", load(path).version_)
-    held = pd.read_csv(StringIO(client.get("/rows?newest_first=true&limit=2", headers=CSV_OUT).text))
-    assert held["coil"].tolist() == ["C00260", "C00259"]
+    held = pd.read_csv(StringIO(client.get("/rows?last=2", headers=CSV_OUT).text))
+    assert held["coil"].tolist() == ["C00259", "C00260"]
     assert client.get("/rows?waiting=true", headers=CSV_OUT).text.startswith("coil,")
 
 

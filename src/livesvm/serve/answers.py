@@ -11,8 +11,9 @@ from fastapi import Request, Response
 from prometheus_client import Histogram
 
 from livesvm.persist import ModelFileError
+from livesvm.reading.sheet import Table
 from livesvm.serve.refusals import refusal
-from livesvm.serve.service import Answer, Overtaken, Records
+from livesvm.serve.service import Answer, Overtaken
 from livesvm.serve.uploads import CSV
 from livesvm.table.writing import csv_parts
 
@@ -78,20 +79,15 @@ def _rank(parameters: list[str]) -> float:
         return 0.0
 
 
-def as_csv(given: pd.DataFrame | Records, answer: Answer) -> Response:
+def as_csv(given: Table, answer: Answer) -> Response:
     """The rows as given, with the answer's columns after them. A header alone would let notes pass unseen."""
     rows = given.reset_index(drop=True) if isinstance(given, pd.DataFrame) else pd.DataFrame(given, dtype=object)
-    cells = [{name: _as_cell(value) for name, value in row.items()} for row in answer.get("rows", ())]
-    added = pd.DataFrame(cells).reindex(rows.index)
+    added = pd.DataFrame(answer.get("rows"), rows.index)
     headers = {"Livesvm-Version": answer["version"]} if "version" in answer else {}
     if notes := answer.get("notes"):
         added[_NOTES_COLUMN] = pd.Series([" ".join(note["message"] for note in notes)])
         headers["Livesvm-Notes"] = ", ".join(dict.fromkeys(note["kind"] for note in notes))
     return Response(b"".join(csv_parts([(rows, added)])), headers=headers, media_type=CSV)
-
-
-def _as_cell(value: Any) -> Any:
-    return json.dumps(_finite(value), default=str, ensure_ascii=False) if isinstance(value, list) else value
 
 
 def _as_json(answer: Answer) -> Response:

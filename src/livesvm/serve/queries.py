@@ -21,14 +21,14 @@ class Picking(_Query):
     end: str | None = Field(None, alias="to")
     waiting: bool = False
     details: bool = False
-    newest_first: bool = False
+    last: int | None = Field(None, ge=1, description="Only this many of the newest.")
     offset: int = Field(0, ge=0)
     limit: int = Field(MOST_REQUEST_ROWS, ge=1, le=MOST_REQUEST_ROWS)
 
 
 class Recalling(_Query):
     logs: bool = Field(True, description="False leaves out the changes that only logged predictions.")
-    limit: int | None = Field(None, ge=1, description="Only this many of the newest.")
+    last: int | None = Field(None, ge=1, description="Only this many of the newest.")
 
 
 class Following(_Query):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from livesvm.notes import Note
 from livesvm.reading.schema import joined_id
-from livesvm.reading.sheet import Table
+from livesvm.reading.sheet import Sheet, Table
 from livesvm.table.model import TableModel
 from livesvm.table.shared import SharedModel
 
@@ -89,10 +89,10 @@ class Service:
 
         return self._shared.change(work, dry_run)
 
-    def history(self, logs: bool = True, limit: int | None = None) -> Answer:
+    def history(self, logs: bool = True, last: int | None = None) -> Answer:
         with self._shared.reading() as model:
             changes = [change for change in model.history() if logs or change["kind"] != "log"]
-        return {"changes": changes[-limit:] if limit else changes}
+        return {"changes": changes[-last:] if last else changes}
 
     def rows(self, **picking: Any) -> Answer:
         """With their "ids" too, unless one column has them."""
@@ -104,14 +104,13 @@ class Service:
         return answer | ({"ids": [*map(joined_id, page[key].to_numpy(str))]} if len(key) > 1 else {})
 
     def page_of_rows(
-        self, ids: list[str], offset: int, limit: int, newest_first: bool, **picking: Any
+        self, ids: list[str], offset: int, limit: int, **picking: Any
     ) -> tuple[pd.DataFrame, int]:
         """And how many rows all the pages have."""
         with self._shared.reading() as model:
             table = model.rows(ids or None, **picking)
             table.attrs["key"] = _names(model, "id")
-        ordered = table[::-1] if newest_first else table
-        return ordered[offset : offset + limit], len(table)
+        return table[offset : offset + limit], len(table)
 
     def info(self) -> Answer:
         with self._shared.reading() as model:
@@ -142,8 +141,9 @@ def _names(model: TableModel, parameter: str) -> list[str]:
 def _ids_of(table: Table, model: TableModel) -> Records:
     """Each row's id columns, or with no id its time, where it has them."""
     names = _names(model, "id") or _names(model, "time")
-    rows = _records_of(table) if isinstance(table, pd.DataFrame) else table
-    return [{name: row[name] for name in names if name in row} for row in rows]
+    sheet = Sheet(table, names, names)
+    cells = {name: sheet.column(name).tolist() for name in names if name in sheet}
+    return [{name: column[row] for name, column in cells.items()} for row in range(len(table))]
 
 
 def _stamps(changes: Records) -> list[tuple[int, str]]:

@@ -23,12 +23,13 @@ export function problem(text) {
   return element("p", { className: "message bad", role: "alert" }, text);
 }
 
+const ROUTINE_NOTES = ["association", "lab_time", "new_class", "column_used"]; // nothing is amiss
+
 export function notes(answer) {
-  const shown = ({ kind, column, message }) =>
-    kind === "new_settings"
-      ? element("p", { className: "quiet", title: message }, `With this, the model tunes itself again for ${column}.`)
-      : paragraph("message caution", message);
-  return (answer.notes ?? []).map(shown);
+  return answer.notes.map(({ kind, column, message }) => {
+    if (kind !== "new_settings") return paragraph(ROUTINE_NOTES.includes(kind) ? "quiet" : "message caution", message);
+    return element("p", { className: "quiet", title: message }, `With this, the model tunes itself again for ${column}.`);
+  });
 }
 
 export function button(text, onclick, className = "") {

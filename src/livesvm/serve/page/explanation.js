@@ -36,7 +36,7 @@ export async function followExplanation(latestChange) {
 }
 
 async function explanationOf(id, isNewChoice) {
-  const { held } = await heldRows({ id, newest_first: true, limit: 1 });
+  const held = await heldRows({ id, last: 1 });
   if (held.length === 0) throw new Error(`The model no longer holds ${id}.`);
   const { row } = held[0];
   if (model.of(row, "status") === "no row yet") throw new Error(`Only the result of ${id} has come, not its inputs.`);
@@ -63,7 +63,7 @@ async function explanationOf(id, isNewChoice) {
 function shares(explained, row) {
   const label = (name) => {
     if (Object.hasOwn(row, name)) return [name, " ", element("b", {}, rowTime(row[name]))];
-    return name === "drift" ? "Recent drift" : name;
+    return "Recent drift"; // the one share that is no column's
   };
   const all = model.each(explained, "from").map(([name, share]) => [label(name), share]);
   all.sort(([, first], [, second]) => Math.abs(second) - Math.abs(first));

@@ -28,7 +28,8 @@ export function showAlarms(alarms) {
 
 function alarm({ kind, message, since }) {
   const title = element("strong", {}, `${ALARMS.get(kind) ?? "Alarm"}. `);
-  const when = since != null && element("span", { className: "since" }, ` Since ${rowTime(since)}.`);
+  const isSaid = since == null || message.includes(since);
+  const when = !isSaid && element("span", { className: "since" }, ` Since ${rowTime(since)}.`);
   return paragraph("message bad", title, message, when);
 }
 

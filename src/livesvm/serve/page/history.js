@@ -21,7 +21,7 @@ export function startHistory(onChange) {
 
 // Gives the latest change, other than logged predictions.
 export async function showHistory() {
-  const { changes } = await get("history", { logs: false, limit: SHOWN_CHANGES });
+  const { changes } = await get("history", { logs: false, last: SHOWN_CHANGES });
   const entry = (change) => element("li", { className: change.undone ? "undone" : "" }, described(change));
   show(byId("history"), changes.toReversed().map(entry));
   return changes.at(-1);

@@ -40,10 +40,11 @@ async function update() {
   chooseTarget(status);
   document.querySelector("main").hidden = false;
   showAlarms(status.alarms);
-  showHealth(status.targets[model.target]);
+  const health = status.targets[model.target];
+  showHealth(health);
   followWhatIf();
   followSuggestion();
-  await Promise.all([showTrend(), showWaiting(explain), showHistory().then(followExplanation)]);
+  await Promise.all([showTrend(), showWaiting(health.rows_waiting, explain), showHistory().then(followExplanation)]);
 }
 
 function chooseTarget(status) {

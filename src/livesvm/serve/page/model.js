@@ -41,6 +41,6 @@ export const model = {
 
 // The rows that a query picks, each with its id.
 export async function heldRows(query) {
-  const { total, rows, ids } = await get("rows", { ...query, details: true });
-  return { total, held: rows.map((row, at) => ({ id: ids ? ids[at] : row[model.idName], row })) };
+  const { rows, ids } = await get("rows", { ...query, details: true });
+  return rows.map((row, at) => ({ id: ids ? ids[at] : row[model.idName], row }));
 }

@@ -23,7 +23,7 @@ export function askForToken(purpose) {
       event.preventDefault();
       keepToken(token.value.trim());
       try {
-        await get("history", { limit: 1 });
+        await get("history", { last: 1 });
         form.remove();
         resolve();
       } catch (error) {

@@ -8,7 +8,6 @@ import { typedRow } from "./whatif.js";
 import { cell, tidy } from "./words.js";
 
 const SUGGESTED_DIGITS = 4;
-const CAVEAT = "This is what went together in past data, not proof of cause. Try a change with care.";
 
 let layout = null;
 
@@ -54,7 +53,6 @@ async function suggestion() {
       ["After the change", value(model.of(row, "expected"))],
       ["Likely range", range(model.of(row, "expected_low"), model.of(row, "expected_high"))],
     ]),
-    notes({ notes: answer.notes.filter((note) => note.kind !== "association") }),
-    paragraph("quiet", CAVEAT),
+    notes(answer),
   ];
 }

@@ -1,6 +1,6 @@
 // The newest rows that have no result yet.
 
-import { button, byId, paragraph, show, table } from "./dom.js";
+import { button, byId, fill, paragraph, show, table } from "./dom.js";
 import { heldRows, model } from "./model.js";
 import { value } from "./prediction.js";
 import { counted, rowTime } from "./words.js";
@@ -11,9 +11,14 @@ const MOST_ROWS = 1000;
 
 let limit = PAGE_ROWS;
 
-export async function showWaiting(onPick) {
-  const { total, held } = await heldRows({ waiting: true, newest_first: true, limit });
-  if (total === 0) return show(byId("waiting"), paragraph("quiet", "Every row has its result."));
+// `count` rows wait for the target's result. The list also has those that wait for another's, or for their inputs.
+export async function showWaiting(count, onPick) {
+  show(byId("waiting"), await listOf(count, onPick));
+}
+
+async function listOf(count, onPick) {
+  const held = (await heldRows({ waiting: true, last: limit + 1 })).reverse(); // one more, to tell if there are more
+  if (held.length === 0) return paragraph("empty", "No row is waiting.");
   const [time] = model.named("time");
   const line = ({ id, row }) => [
     button(String(id), () => onPick(id), "link"),
@@ -22,14 +27,13 @@ export async function showWaiting(onPick) {
   ];
   const showMore = () => {
     limit += MORE_ROWS;
-    showWaiting(onPick);
+    fill(byId("waiting"), () => listOf(count, onPick));
   };
-  show(
-    byId("waiting"),
-    paragraph("quiet", `${counted(total, "row")}, newest first.`),
-    table([model.idName, ...(time ? [time] : []), "Predicted"], held.map(line)),
-    total > held.length && limit < MOST_ROWS && button("Show more", showMore, "link more"),
-  );
+  return [
+    paragraph("quiet", `${counted(count, "row")}, newest first.`),
+    table([model.idName, ...(time ? [time] : []), "Predicted"], held.slice(0, limit).map(line)),
+    held.length > limit && limit < MOST_ROWS && button("Show more", showMore, "link more"),
+  ];
 }
 
 function outlook(row) {

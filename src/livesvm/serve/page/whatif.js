@@ -6,7 +6,7 @@ import { model } from "./model.js";
 import { prediction } from "./prediction.js";
 import { tidy } from "./words.js";
 
-const MOST_LISTED = 12; // with more, /columns may have left some out, so a category can be typed
+const MOST_LISTED = 30; // categories. With more, one is typed, and may be any that /columns left out
 const TYPICAL_DIGITS = 4;
 
 let fields = []; // each a column, its control, and the categories that it offers
