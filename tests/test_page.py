@@ -38,10 +38,9 @@ def mill_file(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory, mill_file):
-    """It logs by default, so that the tests would see the page doing so."""
     path = tmp_path_factory.mktemp("served") / "mill.lsvm"
     shutil.copy(mill_file, path)
-    with running(path, "--log") as (_, client):
+    with running(path) as (_, client):
         yield path, client
 
 
@@ -59,8 +58,11 @@ def client(served):
 
 @pytest.fixture
 def page(browser, client, path):
+    asked = []
     with watched_page(browser, str(client.base_url)) as page:
+        page.on("request", lambda request: request.url.endswith("/predict") and asked.append(request.post_data_json))
         yield page
+    assert all(body["log"] is False for body in asked)  # even where the service logs by default
 
 
 def put_in_place(model, path):

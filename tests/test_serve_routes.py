@@ -85,11 +85,12 @@ def test_a_requests_own_log_wins(path, default, asked):
 
 
 def test_logged_rows_get_their_results_from_the_lab(client, path):
-    answered(client.post("/predict?log=true", content=NEW.to_csv(index=False), headers=CSV_IN))
+    answered(client.post("/predict?log=true", content=NEW[:1].to_csv(index=False), headers=CSV_IN))
+    answered(client.post("/predict", json={"rows": ROWS[1:], "log": True}))
     answer = answered(client.post("/learn", json={"lab": results(COILS[260:262]).to_dict("records")}))
     assert (answer["labelled"], answer["version"]) == (2, load(path).version_)
-    changes = answered(client.get("/history?logs=false&last=2"))["changes"]
-    assert [change["kind"] for change in changes] == ["update", "update"]
+    for logs, kinds in ("true", ["log", "update"]), ("false", ["update", "update"]):
+        assert [each["kind"] for each in answered(client.get(f"/history?logs={logs}&last=2"))["changes"]] == kinds
     assert "lab" in client.post("/learn", json={}).json()["detail"]
 
 

@@ -17,8 +17,7 @@ const ALARMS = new Map([
 const BASELINES = new Map([
   ["mean", "The average"],
   ["group_mean", "Its group's average"],
-  ["last", "The last result"],
-  ["baseline", "The plant's formula"],
+  ["persistence", "The last result"],
 ]);
 const TONES = { wins: "good", ties: "caution", loses: "bad", unknown: "" };
 
@@ -62,7 +61,7 @@ function errorText(error, recent) {
 }
 
 function comparison(recent, baselines) {
-  const others = Object.entries(baselines).map(([name, scores]) => [baselineName(name), errorOf(scores)]);
+  const others = Object.entries(baselines).map(([name, scores]) => [baselineName(name, scores), errorOf(scores)]);
   const errors = [["This model", errorOf(recent)], ...others].filter(([, error]) => error != null);
   const largest = Math.max(...errors.map(([, error]) => error)) || 1;
   const line = ([name, error], at) => {
@@ -77,8 +76,8 @@ function comparison(recent, baselines) {
   ];
 }
 
-function baselineName(name) {
-  const words = BASELINES.get(name) ?? name.replaceAll("_", " ");
+function baselineName(name, scores) {
+  const words = BASELINES.get(name) ?? scores.words;
   return model.hasClasses ? words.replace("average", "usual result") : words;
 }
 
