@@ -217,6 +217,8 @@ def test_it_refreshes_itself_keeps_what_is_typed_and_says_when_it_cannot(page, p
     client.post("/learn", content=stuck.to_csv(index=False), headers={"content-type": "text/csv"}).raise_for_status()
     page.clock.fast_forward("00:11")
     expect(page.locator("#alarms")).to_contain_text(re.compile("A sensor is stuck.*coiling_temperature"))
+    expect(page.locator("#alarms .technical").first).to_contain_text("POST /retune")
+    expect(page.locator("#health .message")).to_contain_class("caution")
     expect(page.locator("#history li").first).to_contain_text("60 rows added")
     expect(page.locator("#inputs").get_by_label("carbon")).to_have_value("0.123")
 

@@ -27,9 +27,10 @@ def model(tmp_path):
 
 def test_a_days_work(model):
     secret = ROWS[300] | {"coil": "secret id", "carbon": 0.1234567}
+    expected = load(model).predict(COILS[300:]).assign(coil=COILS["coil"])
     with running(model) as (_, client):
         assert client.post("/predict", json={"rows": ROWS[300:]}).json()["rows"] == [
-            pytest.approx(row, rel=1e-10) for row in load(model).predict(COILS[300:]).to_dict("records")
+            pytest.approx(row, rel=1e-10) for row in expected.to_dict("records")
         ]
         assert client.post("/learn", json={"rows": [secret, *ROWS[300:350]]}).json()["added"] == 51
         assert len(load(model).ids_) == client.get("/info").json()["rows_held"] == 351
@@ -84,7 +85,8 @@ def test_answers_carry_the_notes_and_every_change_is_offered(model, run):
     with running(model) as (_, client):
         post("/learn", 422, rows=[slip], dryrun=True)
         answer = post("/update", rows=[slip], dry_run=True)
-        assert post("/learn", rows=[slip]) == answer
+        assert answer["version"] == load(model).version_
+        assert post("/learn", rows=[slip]) == answer | {"version": load(model).version_}
         (note,) = answer["notes"]
         assert (note["kind"], note["column"], note["ids"]) == ("suspect_result", "tensile_strength", ["C00301"])
         assert "POST /confirm" in note["message"]

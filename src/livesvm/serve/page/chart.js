@@ -8,15 +8,16 @@ const TICK_PIXELS = 110; // that an id on the axis needs
 const TICK_CHARACTERS = 14;
 const HOVER_CHARACTERS = 40;
 const BAND_PIXELS = { least: 1, most: 9 };
-const CROWDED_PIXELS = 5; // between rows, under which the marks are made smaller
+const MARK_PIXELS = { crowded: 6, usual: 8 };
+const CROWDED_PIXELS = 8; // between marks, under which they are made smaller
+const CLASS_LANES = { predicted: 0.08, result: -0.08 }; // above and below a class's line, so that neither hides the other
 
 // Gives the traces that were drawn. Zoom is kept for as long as `view` is the same.
 export async function drawChart(place, points, view, onPick) {
   const isTimed = points.length > 0 && points.every((point) => point.time != null);
   const rows = points.map((point, at) => ({ ...point, x: isTimed ? point.time : at }));
   const classes = model.hasClasses ? classesOf(rows) : null;
-  const spacing = place.clientWidth / rows.length;
-  const traces = tracesOf(rows, classes, spacing).filter((trace) => trace.y.some((y) => y != null));
+  const traces = tracesOf(rows, classes, place.clientWidth).filter((trace) => trace.y.some((y) => y != null));
   const axis = { gridcolor: colour("line"), zeroline: false, automargin: true };
   const layout = {
     uirevision: view,
@@ -57,27 +58,30 @@ function isMiss({ result, predicted, spec_low, spec_high }) {
   return result < (spec_low ?? -Infinity) || result > (spec_high ?? Infinity);
 }
 
-function tracesOf(rows, classes, spacing) {
-  const size = spacing < CROWDED_PIXELS ? 5 : 7;
-  const height = (amount) => (classes && amount != null ? classes.indexOf(amount) : amount);
+function tracesOf(rows, classes, width) {
+  const sizeAmong = (count) => (width / count < CROWDED_PIXELS ? MARK_PIXELS.crowded : MARK_PIXELS.usual);
+  const resultSize = sizeAmong(rows.filter((row) => row.result != null).length);
+  const height = (row, field) =>
+    classes && row[field] != null ? classes.indexOf(row[field]) + CLASS_LANES[field] : row[field];
   const marks = (name, meta, chosen, field, marker) => ({
     name,
     meta,
     marker,
     mode: "markers",
     x: chosen.map((row) => row.x),
-    y: chosen.map((row) => height(row[field])),
+    y: chosen.map((row) => height(row, field)),
     customdata: chosen.map((row) => row.id),
     hovertext: chosen.map(hoverText),
     hoverinfo: "text",
   });
-  const ring = { size: size + (classes ? 5 : 1), color: "white", line: { color: colour("accent"), width: 1.5 } };
-  const cross = { size: size + 1, color: colour("bad"), symbol: "x" };
+  const ring = { size: sizeAmong(rows.length), color: "white", line: { color: colour("accent"), width: 1.5 } };
+  const dot = { size: resultSize - 1, color: colour("ink") };
+  const cross = { size: resultSize + 1, color: colour("bad"), symbol: "x" };
   const misses = model.hasClasses ? "Result, not as predicted" : "Result out of spec";
   return [
-    ...(classes ? [] : [band(rows, spacing), limits(rows)]),
+    ...(classes ? [] : [band(rows, width / rows.length), limits(rows)]),
     marks("Predicted", "predicted", rows, "predicted", ring),
-    marks("Result", "result", rows.filter((row) => !isMiss(row)), "result", { size: size - 1, color: colour("ink") }),
+    marks("Result", "result", rows.filter((row) => !isMiss(row)), "result", dot),
     marks(misses, "miss", rows.filter(isMiss), "result", cross),
   ];
 }

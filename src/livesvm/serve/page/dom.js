@@ -23,12 +23,24 @@ export function problem(text) {
   return element("p", { className: "message bad", role: "alert" }, text);
 }
 
+const NAMES_A_ROUTE = /\b(GET|POST) \/[a-z]/;
+
+// A message for the shift. From the first sentence that names a route, it is set apart for whoever can call one.
+export function advice(message) {
+  const sentences = message.split(/(?<=\.) /);
+  const first = sentences.findIndex((sentence) => NAMES_A_ROUTE.test(sentence));
+  if (first < 0) return message;
+  const technical = sentences.splice(first).join(" ");
+  return [sentences.join(" "), element("small", { className: "technical" }, `For the engineer: ${technical}`)];
+}
+
 const ROUTINE_NOTES = ["association", "lab_time", "new_class", "column_used"]; // nothing is amiss
 
 export function notes(answer) {
   return answer.notes.map(({ kind, column, message }) => {
-    if (kind !== "new_settings") return paragraph(ROUTINE_NOTES.includes(kind) ? "quiet" : "message caution", message);
-    return element("p", { className: "quiet", title: message }, `With this, the model tunes itself again for ${column}.`);
+    const tuned = `With this, the model tunes itself again for ${column}.`;
+    if (kind === "new_settings") return element("p", { className: "quiet", title: message }, tuned);
+    return paragraph(ROUTINE_NOTES.includes(kind) ? "quiet" : "message caution", advice(message));
   });
 }
 

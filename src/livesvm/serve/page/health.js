@@ -1,6 +1,6 @@
 // Alarms, and the recent error beside that of simple guesses.
 
-import { byId, element, paragraph, show, table, tiles } from "./dom.js";
+import { advice, byId, element, paragraph, show, table, tiles } from "./dom.js";
 import { model } from "./model.js";
 import { counted, number, percent, rowTime, signed } from "./words.js";
 
@@ -19,26 +19,35 @@ const BASELINES = new Map([
   ["group_mean", "Its group's average"],
   ["persistence", "The last result"],
 ]);
-const TONES = { wins: "good", ties: "caution", loses: "bad", unknown: "" };
+const VERDICTS = {
+  wins: { tone: "good", headline: "It does better than simple guesses." },
+  ties: { tone: "caution", headline: "It does no better than a simple guess." },
+  loses: { tone: "bad", headline: "It does worse than a simple guess." },
+  unknown: { tone: "", headline: "There are too few results to tell yet." },
+};
 
 export function showAlarms(alarms) {
   show(byId("alarms"), alarms.length ? alarms.map(alarm) : paragraph("message good", "No alarms."));
 }
 
 function alarm({ kind, message, since }) {
-  const title = element("strong", {}, `${ALARMS.get(kind) ?? "Alarm"}. `);
   const isSaid = since == null || message.includes(since);
-  const when = !isSaid && element("span", { className: "since" }, ` Since ${rowTime(since)}.`);
-  return paragraph("message bad", title, message, when);
+  const title = `${ALARMS.get(kind) ?? "Alarm"}${isSaid ? "" : `, since ${rowTime(since)}`}. `;
+  return paragraph("message bad", element("strong", {}, title), advice(message));
 }
 
-export function showHealth({ verdict, recent, baselines, groups }) {
-  const wasOpen = byId("health").querySelector("details")?.open ?? false;
+export function showHealth({ verdict, recent, baselines, groups }, alarms) {
+  const { tone, headline } = VERDICTS[verdict.outcome];
+  const otherTargets = model.named("target").filter((name) => name !== model.target);
+  const isInDoubt = tone === "good" && alarms.some(({ column }) => !otherTargets.includes(column));
+  const open = byId("health").querySelector("details")?.open ?? false;
+  const detail = [paragraph("quiet", verdict.words), byGroup(groups, recent)];
+  const words = [element("strong", {}, headline), " ", advice(verdict.next_step)];
   show(
     byId("health"),
-    paragraph(`message ${TONES[verdict.outcome]}`, verdict.words),
-    verdict.next_step && verdict.outcome !== "wins" ? paragraph("quiet", verdict.next_step) : null,
-    recent.rows > 0 && [figures(recent), comparison(recent, baselines), byGroup(groups, recent, wasOpen)],
+    paragraph(`message ${isInDoubt ? "caution" : tone}`, words),
+    recent.rows > 0 && [figures(recent), comparison(recent, baselines)],
+    element("details", { open }, element("summary", {}, "More detail"), detail),
   );
 }
 
@@ -47,7 +56,7 @@ function figures(recent) {
   return tiles([
     ["Typical error", number(recent.rmse, recent.rmse, ERROR_DIGITS)],
     ["Average offset", signed(recent.bias, recent.rmse, ERROR_DIGITS)],
-    ["Within range", percent(recent.coverage)],
+    recent.coverage != null && ["Within range", percent(recent.coverage)],
   ]);
 }
 
@@ -81,10 +90,10 @@ function baselineName(name, scores) {
   return model.hasClasses ? words.replace("average", "usual result") : words;
 }
 
-function byGroup(groups, recent, open) {
+function byGroup(groups, recent) {
   const line = ([name, scores]) => [name, scores.rows, errorText(errorOf(scores), recent)];
   const lines = Object.entries(groups).map(line);
   const [group] = model.named("group");
   const names = [group, "Results", model.hasClasses ? "Wrong" : "Typical error"];
-  return lines.length > 0 && element("details", { open }, element("summary", {}, `By ${group}`), table(names, lines));
+  return lines.length > 0 && table(names, lines);
 }

@@ -41,7 +41,7 @@ async function update() {
   document.querySelector("main").hidden = false;
   showAlarms(status.alarms);
   const health = status.targets[model.target];
-  showHealth(health);
+  showHealth(health, status.alarms);
   followWhatIf();
   followSuggestion();
   await Promise.all([showTrend(), showWaiting(health.rows_waiting, explain), showHistory().then(followExplanation)]);
