@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.server import running
@@ -29,9 +30,8 @@ def test_a_days_work(model):
     secret = ROWS[300] | {"coil": "secret id", "carbon": 0.1234567}
     expected = load(model).predict(COILS[300:]).assign(coil=COILS["coil"])
     with running(model) as (_, client):
-        assert client.post("/predict", json={"rows": ROWS[300:]}).json()["rows"] == [
-            pytest.approx(row, rel=1e-10) for row in expected.to_dict("records")
-        ]
+        given = pd.DataFrame(client.post("/predict", json={"rows": ROWS[300:]}).json()["rows"], expected.index)
+        pd.testing.assert_frame_equal(given, expected, check_like=True, check_dtype=False, rtol=1e-10)
         assert client.post("/learn", json={"rows": [secret, *ROWS[300:350]]}).json()["added"] == 51
         assert len(load(model).ids_) == client.get("/info").json()["rows_held"] == 351
         assert len(load(shutil.copy(model, model.with_name("copy"))).ids_) == 351

@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Event, Semaphore
 
 import pytest
+from anyio import to_thread
 from fastapi.testclient import TestClient
 
 from livesvm import TableModel, TableWarning, load
@@ -136,8 +137,8 @@ def test_changes_that_queue_leave_threads_for_predictions(client, path, pool, mo
     changes = [pool.submit(client.post, "/retune", json={})]
     with search:
         queued = Semaphore(0)
-        run_sync = app.to_thread.run_sync
-        monkeypatch.setattr(app.to_thread, "run_sync", lambda *work, **how: queued.release() or run_sync(*work, **how))
+        run_sync = to_thread.run_sync
+        monkeypatch.setattr(to_thread, "run_sync", lambda *work, **how: queued.release() or run_sync(*work, **how))
         changes += [pool.submit(client.post, "/learn", json={"rows": [row]}) for row in ROWS[200:250]]
         assert all(queued.acquire(timeout=PATIENCE) for _ in range(50))
         predicted(client, pool)

@@ -10,7 +10,7 @@ const HOVER_CHARACTERS = 40;
 const BAND_PIXELS = { least: 1, most: 9 };
 const MARK_PIXELS = { crowded: 6, usual: 8 };
 const CROWDED_PIXELS = 8; // between marks, under which they are made smaller
-const CLASS_LANES = { predicted: 0.08, result: -0.08 }; // above and below a class's line, so that neither hides the other
+const CLASS_LANES = { predicted: 0.08, result: -0.08 }; // about a class's line, so that neither hides the other
 
 // Gives the traces that were drawn. Zoom is kept for as long as `view` is the same.
 export async function drawChart(place, points, view, onPick) {

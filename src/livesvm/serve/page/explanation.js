@@ -77,8 +77,10 @@ function shares(explained, row) {
     return element("li", {}, element("span", {}, name), element("span", {}, bar), amount);
   };
   const typical = model.of(explained, "typical");
-  const start = model.hasClasses ? `the chance from a typical ${percent(typical)}` : `it from a typical ${value(typical)}`;
-  return [element("h3", {}, `What moves ${start}`), element("ul", { className: "bars signed" }, all.map(line))];
+  const title = model.hasClasses
+    ? `What moves the chance from a typical ${percent(typical)}`
+    : `What moves it from a typical ${value(typical)}`;
+  return [element("h3", {}, title), element("ul", { className: "bars signed" }, all.map(line))];
 }
 
 function similar({ similar_ids: ids, similar_rows: rows }, ownId) {

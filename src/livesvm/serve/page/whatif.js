@@ -72,8 +72,11 @@ function usual({ kind, low, high }) {
 }
 
 export function typedRow() {
-  const valueOf = ({ type, value }) => (type === "number" ? Number(value) : value);
-  return Object.fromEntries(fields.map(({ column, control }) => [column.name, control.value ? valueOf(control) : null]));
+  const valueOf = ({ type, value }) => {
+    if (value === "") return null;
+    return type === "number" ? Number(value) : value;
+  };
+  return Object.fromEntries(fields.map(({ column, control }) => [column.name, valueOf(control)]));
 }
 
 function predict() {
