@@ -103,9 +103,7 @@ class Service:
         key = page.attrs["key"]
         return answer | ({"ids": [*map(joined_id, page[key].to_numpy(str))]} if len(key) > 1 else {})
 
-    def page_of_rows(
-        self, ids: list[str], offset: int, limit: int, **picking: Any
-    ) -> tuple[pd.DataFrame, int]:
+    def page_of_rows(self, ids: list[str], offset: int, limit: int, **picking: Any) -> tuple[pd.DataFrame, int]:
         """And how many rows all the pages have."""
         with self._shared.reading() as model:
             table = model.rows(ids or None, **picking)
