@@ -74,7 +74,9 @@ def _stuck(cells: np.ndarray, column: int) -> Fault | None:
     chance = max(
         (is_repeat.sum() + 1) / len(before), at_this.sum() / (len(at_this) + 1), np.mean(before == readings[-1])
     )
-    return Fault("stuck_sensor", column, len(cells) - int(places[-run]), readings[-1]) if chance**run < _CHANCE else None
+    return (
+        Fault("stuck_sensor", column, len(cells) - int(places[-run]), readings[-1]) if chance**run < _CHANCE else None
+    )
 
 
 def _drifting(values: np.ndarray, layout: Layout) -> list[Fault]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from livesvm.notes import Note
 from livesvm.reading.schema import joined_id
-from livesvm.reading.sheet import Sheet, Table
+from livesvm.reading.sheet import Table
 from livesvm.table.model import TableModel
+from livesvm.table.parameters import names
 from livesvm.table.shared import SharedModel
 
 Records = list[dict[str, Any]]
@@ -40,18 +41,15 @@ class Service:
             rows = model.predict_records(table, notes, log=log, **options)
             return {"rows": rows, "version": model.version_} | _noted(notes)
 
-        if log:
-            return self._shared.change(work)
-        with self._shared.reading() as model:
-            return work(model)
+        return self._shared.change(work) if log else self._shared.ask(work)
 
-    def suggest(self, table: Table, noted: Sequence[Note] = (), with_ids: bool = False, **request: Any) -> Answer:
-        notes = list(noted)
-        with self._shared.reading() as model:
+    def suggest(self, table: Table, noted: Sequence[Note] = (), **request: Any) -> Answer:
+        def work(model: TableModel) -> Answer:
+            notes = list(noted)
             rows = _records_of(model.suggest(table, notes=notes, **request))
-            if with_ids:
-                rows = [ids | row for ids, row in zip(_ids_of(table, model), rows, strict=True)]
             return {"rows": rows, "version": model.version_} | _noted(notes)
+
+        return self._shared.ask(work)
 
     def learn(
         self,
@@ -107,7 +105,7 @@ class Service:
         """And how many rows all the pages have."""
         with self._shared.reading() as model:
             table = model.rows(ids or None, **picking)
-            table.attrs["key"] = _names(model, "id")
+            table.attrs["key"] = names(model.id)
         return table[offset : offset + limit], len(table)
 
     def info(self) -> Answer:
@@ -129,19 +127,6 @@ class Service:
 
 def _records_of(table: pd.DataFrame) -> Records:
     return table.astype(object).where(table.notna(), None).to_dict("records")
-
-
-def _names(model: TableModel, parameter: str) -> list[str]:
-    given = getattr(model, parameter)
-    return [given] if isinstance(given, str) else list(given or ())
-
-
-def _ids_of(table: Table, model: TableModel) -> Records:
-    """Each row's id columns, or with no id its time, where it has them."""
-    names = _names(model, "id") or _names(model, "time")
-    sheet = Sheet(table, names, names)
-    cells = {name: sheet.column(name).tolist() for name in names if name in sheet}
-    return [{name: column[row] for name, column in cells.items()} for row in range(len(table))]
 
 
 def _stamps(changes: Records) -> list[tuple[int, str]]:

@@ -310,6 +310,7 @@ class TableModel(BaseEstimator):
         vary: Any,
         notes: list[Note] | None = None,
         *,
+        with_ids: bool = False,
         na: Any = None,
         day_first: bool | None = None,
     ) -> pd.DataFrame:
@@ -322,6 +323,7 @@ class TableModel(BaseEstimator):
         batch = state.reader(state.parameters, day_first, parameters.names(na)).for_predicting(table)
         found, noted = suggestions.suggestions(state, batch, aim, vary)
         warn_of(noted) if notes is None else notes.extend(noted)
+        found = (columns.identifying(state, table) if with_ids else {}) | found
         return pd.DataFrame(found, index=table.index if isinstance(table, pd.DataFrame) else None)
 
     def status(self, interface: Interface = "python") -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livesvm._rules import is_whole
+from livesvm._slow import announce_slow_work
 from livesvm.forecast.forecaster import Forecaster
 from livesvm.forecast.member import Guess
 from livesvm.forecast.queries import Queries
@@ -19,6 +20,7 @@ from livesvm.table.spec import Spec
 from livesvm.table.state import State
 
 _MOST_SIMILAR = 100
+_FEW_EXPLAINED = 500  # rows
 _SIMILAR_CELLS = 2_000_000
 
 Columns = dict[str, Any]
@@ -50,6 +52,8 @@ def predictions(state: State, batch: Batch, names: Any, extras: Extras) -> tuple
         spec = spec.replaced_by(Spec.of(extras.spec, records.schema, derived.group is not None))
     notes = list(batch.notes)
     count = len(values)
+    if count > _FEW_EXPLAINED and (extras.explain or extras.similar):
+        announce_slow_work()
     asked = values if count else np.full((1, values.shape[1]), np.nan)
     columns: Columns = {}
     for forecaster in derived.forecasters:

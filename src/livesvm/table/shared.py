@@ -85,6 +85,7 @@ class SharedModel:
         self._being_replaced: object = None  # the version that a changed copy is being saved over
         self._watch = _Watch(path)
         self._in_use = Lock()
+        self._asker = Lock()  # so that slow questions have one copy at a time
         self._writer = Lock()  # taken first, so that predictions go on while we wait for another process
 
     @contextmanager
@@ -120,6 +121,13 @@ class SharedModel:
             return work(model)
         with self._writer:  # for a dry run too, so that there is one copy at a time
             return self._try_on_copy(work) if dry_run else self._change_copy(work)
+
+    def ask(self, work: Callable[[TableModel], _Answer]) -> _Answer:
+        """`reading`, without keeping others waiting. Work that proves slow is done on a copy."""
+        with suppress(SlowWorkRefused), self.reading() as model, refusing_slow_work():
+            return work(model)
+        with self._asker:
+            return self._try_on_copy(work)
 
     def _try_on_copy(self, work: Callable[[TableModel], _Answer]) -> _Answer:
         with database.reading(self._path, self._patience) as connection:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from livesvm._slow import announce_slow_work
 from livesvm.forecast.forecaster import Forecaster
 from livesvm.forecast.member import Guess
 from livesvm.forecast.queries import Queries
@@ -17,6 +18,7 @@ from livesvm.reading.cells import folded
 from livesvm.table import bounds, outputs, unusual, views
 from livesvm.table.state import State
 
+_FEW_ROWS = 5
 _NEAR_ENOUGH = 0.02  # of an interval's half-width, to an aim that is one value
 _LIKELIER_THAN_NOT = 0.55  # the probability that counts as reaching a class
 _STRANGEST = 1.5  # a row that is this strange already may stay so
@@ -42,6 +44,8 @@ def suggestions(state: State, batch: Batch, aim: Any, vary: Any) -> tuple[output
     check_count("The table to suggest for", len(batch.cells), MOST_SUGGESTED, "rows")
     if len(batch.cells) == 0:
         raise ValueError("The table has no rows.")
+    if len(batch.cells) > _FEW_ROWS:
+        announce_slow_work()
     values = state.derived.clean.of_batch(batch, state.records, state.derived.declared)
     with one_blas_thread():
         return _Adviser(state, values, _aims(state, aim), _dials(state, vary)).columns(), [*batch.notes, _CAUTION]

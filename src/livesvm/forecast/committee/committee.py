@@ -18,7 +18,7 @@ from livesvm.forecast.committee import order
 from livesvm.forecast.committee.archive import Archive
 from livesvm.forecast.committee.design import CommitteeSettings, Design, Inputs
 from livesvm.forecast.committee.spread import Spread
-from livesvm.forecast.committee.timeline import known_when_added
+from livesvm.forecast.committee.timeline import has_new_category, known_when_added
 from livesvm.forecast.committee.weighing import LONGEST_GAP, Blend, Weighing
 from livesvm.forecast.committee.window import archive_jump, first_change, settled_rows, window_start
 from livesvm.forecast.member import Guess, Member, among
@@ -167,8 +167,10 @@ class Committee:
         spreads = None
         if not self.has_classes:
             gaps = np.arange(first, len(self._rows)) - known[skipped:]
-            if not settings.has_history and self._frame.clock is None:  # a batch's rows are all taken to be the next
-                gaps = np.maximum(gaps - ahead[skipped:], 0)
+            if not settings.has_history and self._frame.clock is None and ahead.any():
+                # A batch's rows are all taken to be the next, but that teaches nothing of a new category.
+                is_new = has_new_category(self.machines[0].points, known[skipped:])
+                gaps = np.where(is_new, gaps, np.maximum(gaps - ahead[skipped:], 0))
             spreads = self._spread.replayed(gaps)[: len(rows)]
         guess = self._as_guess(self._targets(series, rows) - errors[skipped:], spreads)
         known = np.maximum(known[skipped:][: len(rows)] - first, 0)

@@ -30,6 +30,15 @@ def known_before_repeats(points: Points) -> np.ndarray:
     return np.maximum(np.maximum.accumulate(np.where(is_repeat, 0, places)), places - LONGEST_REPEAT)
 
 
+def has_new_category(points: Points, known: np.ndarray) -> np.ndarray:
+    """For each of the last points, whether one of its categories is not among the first `known`."""
+    is_new = np.zeros(len(known), bool)
+    for cells in points.categories.T:
+        categories, firsts = np.unique(cells, return_index=True)
+        is_new |= firsts[categories.searchsorted(cells[len(cells) - len(known) :])] >= known
+    return is_new
+
+
 def known_when_added(
     rows: np.ndarray, usual: np.ndarray, log: Log, delay: int, batch: int
 ) -> tuple[np.ndarray, np.ndarray]:
