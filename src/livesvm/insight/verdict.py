@@ -115,4 +115,4 @@ def _doubt(scored: Scored, level: float) -> float:
 
 def _spelled(scored: Scored, name: str) -> str:
     figures = figures_of(scored, name)
-    return f"{figures['accuracy']:.1%}" if scored.has_classes else spelled(figures["rmse"])
+    return f"{figures['accuracy']:.1%}" if scored.has_classes else spelled(figures["rmse"], 3)

@@ -16,7 +16,7 @@ _BLUE, _ORANGE, _RED, _INK = "#0b5cad", "#d9822b", "#c4372c", "#1c2026"
 _COLOURS = {"model": _BLUE, "static": _ORANGE, "persistence": "#8a8f98", "linear": "#3a9d5d", "baseline": _RED}
 _COLOURS |= {"mean": "#b9bec6", "group_mean": "#8e6bbf"}
 _MOST_POINTS = 3000
-_TREND_RESULTS = 120  # more would blur into a band
+_TREND_RESULTS = 80  # more would blur into a band
 _SIZE, _SMALL = (5.4, 3.3), (3.6, 2.4)  # inches
 
 
@@ -104,17 +104,15 @@ def _line(axes: Any, places: np.ndarray, values: np.ndarray, **style: Any) -> No
 def _trend(axes: Any, track: Track) -> None:
     predicted = track.predictions["model"]
     widths = np.nan_to_num(np.asarray(track.half_widths), nan=np.nan, posinf=np.nan)
-    some = _thinned(len(predicted))
-    axes.fill_between(
-        track.places[some],
-        (predicted - widths)[some],
-        (predicted + widths)[some],
-        color=_BLUE,
-        alpha=0.2,
-        linewidth=0,
-        label="interval",
+    places, low, high = (
+        each[_thinned(len(predicted))] for each in (track.places, predicted - widths, predicted + widths)
     )
-    _line(axes, track.places, predicted, color=_BLUE, linewidth=0.6, label="predicted")
+    if np.nanmedian(np.abs(np.diff(predicted))) > np.median(np.nan_to_num(widths)):  # a band would be all zigzag
+        axes.vlines(places, low, high, color=_BLUE, alpha=0.45, linewidth=2.2, label="predicted interval")
+        _label_places(axes, places)
+    else:
+        axes.fill_between(places, low, high, color=_BLUE, alpha=0.2, linewidth=0, label="interval")
+        _line(axes, track.places, predicted, color=_BLUE, linewidth=0.6, label="predicted")
     is_out = (track.actual < track.limits[:, 0]) | (track.actual > track.limits[:, 1])
     axes.scatter(track.places[~is_out], track.actual[~is_out], s=7, color=_INK, linewidths=0, zorder=3, label="result")
     if is_out.any():

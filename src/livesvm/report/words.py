@@ -1,5 +1,6 @@
 """Figures and verdicts as rows of text, for the terminal and the page alike. The first row is the header."""
 
+from collections.abc import Collection
 from typing import Any
 
 from livesvm.notes import counted, spelled
@@ -24,26 +25,25 @@ def score_rows(scores: dict[str, dict[str, float]]) -> Table:
 def figure(measure: str, value: float | None) -> str:
     if value is None:
         return ""
-    formats = {"rows": ",", "r2": ".2f", "coverage": ".0%", "accuracy": ".1%"}
+    formats = {"rows": ",", "r2": "z.3f", "coverage": ".0%", "accuracy": ".1%"}
     if measure in formats:
         return format(value, formats[measure])
     return "+" * (measure == "bias" and value > 0) + spelled(value, 2 if measure == "bias" else 3)
 
 
-def figure_rows(title: str, named: dict[str, dict[str, Any]], without: str = "") -> Table:
-    measures = [
-        each for each in _HEADINGS if each != without and any(row.get(each) is not None for row in named.values())
-    ]
+def figure_rows(title: str, named: dict[str, dict[str, Any]], without: Collection[str] = ()) -> Table:
+    given = {measure for row in named.values() for measure, value in row.items() if value is not None}
+    measures = [each for each in _HEADINGS if each in given and each not in without]
     rows = ([str(name), *(figure(each, row.get(each)) for each in measures)] for name, row in named.items())
     return [[title, *(_HEADINGS[each] for each in measures)], *rows]
 
 
-def baseline_rows(review: dict[str, Any], in_words: bool) -> Table:
+def baseline_rows(review: dict[str, Any], is_for_page: bool) -> Table:
+    """A page names the baselines in words, and has the intervals' figures elsewhere."""
     baselines = review["baselines"]
-    names = {name: f"{each['words']} ({name})" if in_words else name for name, each in baselines.items()}
-    rows = figure_rows(
-        "", {"model": review["recent"]} | {names[name]: each for name, each in baselines.items()}, "rows"
-    )
+    named = {f"{each['words']} ({name})" if is_for_page else name: each for name, each in baselines.items()}
+    without = ("rows", "coverage", "width") if is_for_page else ("rows",)
+    rows = figure_rows("", {"model": review["recent"]} | named, without)
     against = ["the model is", "", *(_AGAINST[each["outcome"]] for each in baselines.values())]
     return [[*row, word] for row, word in zip(rows, against, strict=True)]
 
