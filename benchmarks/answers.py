@@ -35,7 +35,9 @@ def chances_of(name: str, first: int, delay: int) -> pd.DataFrame:
     limit = table[target][:train].quantile(0.25)
     model = TableModel(target, ordered=True, task="regression", spec={target: (limit, None)})
     result = replay_table(model, table, start=train, delay=delay).targets[target]
-    return pd.DataFrame({"delay": delay, "chance": 100 * result.chances, "passed": 100.0 * (result.actual >= limit)})
+    return pd.DataFrame(
+        {"delay": str(delay), "chance": 100 * result.chances, "passed": 100.0 * (result.actual >= limit)}
+    )
 
 
 def spec() -> None:
@@ -43,10 +45,14 @@ def spec() -> None:
     for title, firsts in (("The streams", dict.fromkeys(STREAMS, 0)), ("Later stretches", LATER)):
         jobs = (delayed(chances_of)(*each, delay) for each in firsts.items() for delay in DELAYS)
         rows = pd.concat(Parallel(n_jobs=-1)(jobs))
+        rows = pd.concat((rows, rows.assign(delay="both")))
         fifths = rows.groupby(["delay", np.minimum(rows["chance"] // 20, 4).rename("fifth")])
         table = fifths[["chance", "passed"]].mean().assign(rows=fifths.size())
         gaps = (table["chance"] - table["passed"])[table["rows"] >= WELL_FILLED].abs()
-        print(f"\n{title}\n{table.round(1)}\nLargest gap: {gaps.max():.1f} points", flush=True)
+        print(
+            f"\n{title}\n{table.round(1)}\nLargest gap, in points: {gaps.groupby('delay').max().round(1).to_dict()}",
+            flush=True,
+        )
 
 
 def false_alarms(name: str, is_ordered: bool, seed: int) -> dict[str, Any]:

@@ -7,8 +7,11 @@ USUAL_LEVEL = 0.9
 
 _FREEDOM = 4  # of the Student distribution that stands in where errors are few, and beyond the largest
 _STUDENT_EDGE = float(stdtrit(_FREEDOM, (1 + USUAL_LEVEL) / 2))
-_PRIOR_ROWS = 20  # of belief in that distribution
-_BAND_ROWS, _MOST_BANDS = 60, 6  # errors are skewed differently at different heights, as near a floor
+_PRIOR_ROWS = 8  # of belief in that distribution
+# Errors are skewed differently at different heights, as near a floor. So each counts for rows predicted about as high.
+_HEIGHTS = np.linspace(0, 1, 21)  # quantiles of the predictions
+_HEIGHT_WIDTH = 0.05
+_FAR_WEIGHT = 0.03  # of every other error, so that chances rest on more than a few dozen
 _ROUNDING, _DIGITS = 1e-10, 4
 _FEWEST_TIES = 5
 
@@ -18,9 +21,12 @@ class ErrorDistribution:
 
     def __init__(self, errors: np.ndarray, predicted: np.ndarray, results: np.ndarray, usual_width: float) -> None:
         """`usual_width` is the half-width at `USUAL_LEVEL`, in those units."""
-        bands = np.array_split(predicted.argsort(kind="stable"), np.clip(len(errors) // _BAND_ROWS, 1, _MOST_BANDS))
-        self._centres = np.array([predicted[band].sum() / max(len(band), 1) for band in bands])
-        self._errors = [np.sort(errors[band]) for band in bands]
+        order = errors.argsort(kind="stable")
+        self._errors = errors[order]
+        self._predicted = np.sort(predicted)
+        heights = self._height_of(predicted[order])
+        weights = _FAR_WEIGHT + np.exp(-(((_HEIGHTS[:, None] - heights) / _HEIGHT_WIDTH) ** 2) / 2)
+        self._below = np.pad(weights.cumsum(axis=1), ((0, 0), (1, 0)))  # by height, the weight of the smallest errors
         self._usual_width = usual_width
         self._step = _resolution(results)
 
@@ -36,12 +42,17 @@ class ErrorDistribution:
         with np.errstate(divide="ignore", invalid="ignore"):
             margins = np.where(limits == predicted, 0.0, (limits - predicted) / half_widths)
         prior = stdtr(_FREEDOM, margins * _STUDENT_EDGE / self._usual_width)
-        chances = np.zeros(len(predicted))
-        for errors, is_own in zip(self._errors, np.eye(len(self._errors)), strict=True):
-            below = np.interp(margins, errors, np.arange(len(errors)) + 0.5, 0, len(errors)) if len(errors) else 0.0
-            weights = np.interp(predicted, self._centres, is_own)
-            chances += weights * (below + _PRIOR_ROWS * prior) / (len(errors) + _PRIOR_ROWS)
-        return np.where(np.isinf(half_widths), np.nan, chances)
+        place = self._height_of(predicted) * (len(_HEIGHTS) - 1)
+        lower = np.minimum(place.astype(np.int64), len(_HEIGHTS) - 2)
+        counts = self._errors.searchsorted(margins)
+        below, total = (
+            (lower + 1 - place) * self._below[lower, each] + (place - lower) * self._below[lower + 1, each]
+            for each in (counts, -1)
+        )
+        return np.where(np.isinf(half_widths), np.nan, (below + _PRIOR_ROWS * prior) / (total + _PRIOR_ROWS))
+
+    def _height_of(self, predicted: np.ndarray) -> np.ndarray:
+        return self._predicted.searchsorted(predicted) / max(len(self._predicted), 1)
 
 
 def _resolution(results: np.ndarray) -> float:
