@@ -16,6 +16,10 @@ from livesvm import IncrementalSVC, TableModel
 from livesvm.distributed import fit_distributed
 from livesvm.simulate import strip_mill
 
+_TARGET = "tensile_strength"
+_FITTED = 5000  # rows
+_WARM_UP = 3
+
 
 def paced(port: int, route: str, rows: list[dict[str, object]], rate: float, start: float) -> list[float]:
     """Latencies from when each request was due, so that a stall counts against every request it delays."""
@@ -30,30 +34,39 @@ def paced(port: int, route: str, rows: list[dict[str, object]], rate: float, sta
     return latencies
 
 
-def service(seconds: int = 8, connections: int = 4) -> None:
-    coils = strip_mill(10_000)
-    rows = coils[5000:].to_dict("records")
-    with tempfile.TemporaryDirectory() as folder:
-        TableModel("tensile_strength", "coil", method="exact").fit(coils[:5000]).save(
-            path := Path(folder) / "mill.lsvm"
+def under_load(path: Path, rate: int, log: bool, results: int, seconds: int, connections: int = 4) -> None:
+    """The results are for the oldest rows that wait, or without a log, come with their rows."""
+    coils = strip_mill(_FITTED + 10_000)[_FITTED:]
+    rows = coils.drop(columns=_TARGET).to_dict("records")
+    learned = (coils[["coil", _TARGET]] if log else coils).to_dict("records")
+    with running(path, *["--log"] * log) as (_, client), ThreadPoolExecutor(connections + 1) as pool:
+        port = client.base_url.port or 0
+        paced(port, "/predict", rows[:_WARM_UP], 100, 0)
+        paced(port, "/learn", learned[:_WARM_UP], 100, 0)
+        start, asked = perf_counter() + 0.1, rows[_WARM_UP:][: rate * seconds]
+        learner = pool.submit(paced, port, "/learn", learned[_WARM_UP:][: results * seconds], results, start + 0.5)
+        askers = [
+            pool.submit(paced, port, "/predict", asked[at::connections], rate / connections, start + at / rate)
+            for at in range(connections)
+        ]
+        figures = {"predict": np.concatenate([asker.result() for asker in askers]), "learn": learner.result()}
+    print(f"{rate} predictions a second{', logged' * log}, and {results} results:", end="")
+    for name, latencies in figures.items():
+        if len(latencies):
+            print(" {} p50 {:.1f} ms, p99 {:.1f} ms;".format(name, *1e3 * np.quantile(latencies, [0.5, 0.99])), end="")
+    print(flush=True)
+
+
+def service(seconds: int = 15) -> None:
+    for name, settings in ("The automatic model", {"ordered": True}), ("One SVM", {"method": "exact"}):
+        print(name)
+        model = TableModel(_TARGET, "coil", spec=f"{_TARGET}=430:", **settings).fit(
+            strip_mill(_FITTED + 10_000)[:_FITTED]
         )
-        with running(path) as (_, client), ThreadPoolExecutor(connections + 1) as pool:
-            port = client.base_url.port or 0
-            paced(port, "/learn", rows[-3:], 100, 0)
-            for learning in (0, 10):
-                start, each = perf_counter() + 0.1, 500 / connections
-                learner = pool.submit(paced, port, "/learn", rows[: learning * seconds], learning, start)
-                askers = [
-                    pool.submit(paced, port, "/predict", rows[: int(each * seconds)], each, start + at / 500)
-                    for at in range(connections)
-                ]
-                for name, latencies in (
-                    ("predict", np.concatenate([asker.result() for asker in askers])),
-                    ("learn", learner.result()),
-                ):
-                    if len(latencies):
-                        median, worst = 1e3 * np.quantile(latencies, [0.5, 0.99])
-                        print(f"Learning {learning} rows/s: {name} p50 {median:.1f} ms, p99 {worst:.1f} ms")
+        for load in (500, False, 0), (500, False, 10), (200, True, 10):
+            with tempfile.TemporaryDirectory() as folder:
+                model.save(path := Path(folder) / "mill.lsvm")
+                under_load(path, *load, seconds)
 
 
 def cluster(rows: int = 5_000_000) -> None:

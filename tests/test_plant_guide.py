@@ -17,9 +17,10 @@ def test_every_command_works_on_the_demos_files(run, page, output):
     printed = ""
     for line in lines:
         printed += "".join(run("", *shlex.split(line, comments=True)[1:], status=3 * ("exits with 3" in line)))
-    assert "beats every baseline" in Path(output).read_text(encoding="utf-8")
+    assert "beats every other way" in Path(output).read_text(encoding="utf-8")
     if "guide" in page:
         assert "From C00961 on, results of 'tensile_strength' came about 29 higher" in printed
+        assert "The inputs say little" not in printed
         assert "reflux acts after 20 min, averaged over 10 min" in printed
         assert pd.read_csv("suggested.csv")["suggestion"].str.startswith("Lower coiling_temperature").any()
 

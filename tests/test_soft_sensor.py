@@ -67,11 +67,50 @@ def test_rows_that_are_held_are_predicted_from_the_rows_before_them(column):
     )
 
 
-def test_a_suggestion_is_for_an_input_that_is_held_through_its_dead_time(column):
-    found = column.suggest(
-        PROCESS[6000:6001], {"impurity": column.predict(PROCESS[6000:6001]).iloc[0, 0] - 0.1}, "reflux"
+def test_a_suggestion_is_for_inputs_that_are_held_through_their_dead_times(column):
+    rows = PROCESS[6000:6010]
+    found = column.suggest(rows, "impurity=2", "reflux").dropna()
+    changed = rows.loc[found.index].assign(reflux=found["reflux_suggested"])
+    truth = 2 - 0.2 * (changed["reflux"] - 40) + 0.05 * (changed["feed"] - 120)
+    assert (len(found) >= 8, truth.between(found["impurity_expected_low"], found["impurity_expected_high"]).all()) == (
+        True,
+        True,
     )
-    assert (found["reflux_suggested"] - PROCESS["reflux"][6000]).item() == pytest.approx(0.1 / 0.2, rel=0.2)
+    assert_allclose(column.predict(changed, settled=True)["impurity_predicted"], 2, atol=0.01)
+
+
+def test_rows_are_put_in_order_of_time_among_those_held(column):
+    rows = PROCESS[6000:6100]
+    assert_frame_equal(column.predict(rows[::-1]), column.predict(rows)[::-1])
+    held = column.predict(PROCESS[3000:3100])
+    assert_allclose(column.predict(PROCESS[3000:3100:7]).iloc[:, 0], held.iloc[::7, 0], atol=0.02)
+    assert not held["unusual_input"].any()
+
+
+@pytest.mark.parametrize("rows", [PROCESS[6300:6340], PROCESS[6000:6200:2][20:]], ids=["gap", "spacing"])
+def test_a_row_that_lacks_the_rows_before_it_is_flagged_and_wide(column, rows):
+    predicted = column.predict(rows)
+    assert predicted["unusual_reason"].str.contains("rows before it are missing").all()
+    assert (predicted["impurity_high"] - predicted["impurity_low"]).min() > 3 * SAMPLES["impurity"].std()
+
+
+@pytest.mark.filterwarnings("ignore::livesvm.TableWarning")
+def test_a_sample_in_a_short_gap_goes_to_its_own_row_when_that_comes():
+    at = PROCESS["time"].searchsorted(SAMPLES["sampled_at"][20], "right") - 1
+    model = sensor().fit(PROCESS.drop([at - 1, at]), lab=SAMPLES).partial_fit(PROCESS[at - 1 : at + 1])
+    model.update(lab=SAMPLES)
+    assert_array_equal(model.rows()["impurity"], sensor().fit(PROCESS, lab=SAMPLES).rows()["impurity"])
+
+
+def test_a_lab_file_is_not_joined_by_the_wrong_column():
+    shifts = SAMPLES.assign(shift_start=SAMPLES["sampled_at"].dt.floor("8h"))
+    assert sensor().fit(PROCESS, lab=shifts).last_update_.labelled == len(SAMPLES)
+    with pytest.raises(ValueError, match="no time of day"):
+        sensor().fit(PROCESS, lab=SAMPLES.assign(sampled_at=SAMPLES["sampled_at"].dt.floor("D")))
+    with pytest.raises(ValueError, match="has ids in 'coil no'"):
+        quick(time="time").fit(DATED[:100]).update(
+            lab=DATED[:50][["coil", "time", TARGET]].rename(columns={"coil": "coil no"})
+        )
 
 
 @pytest.mark.filterwarnings("ignore::livesvm.TableWarning")
@@ -143,7 +182,8 @@ def test_files_that_cannot_be_joined_are_refused_by_name(process, lab, message):
 
 
 @pytest.mark.parametrize(
-    ("delay", "rows"), [("90min", 1), ("4h", 4), ("1h 40min", 1), ("101 minutes", 2), ("0.5d", 14)]
+    ("delay", "rows"),
+    [("90min", 1), ("4h", 4), ("1h 40min", 1), ("101 minutes", 2), ("0.5d", 14), (pd.Timedelta("4h"), 4)],
 )
 def test_a_delay_in_time_is_that_many_rows(delay, rows):
     twin = quick(time="time", delay=rows).fit(DATED[:300])

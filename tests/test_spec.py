@@ -73,8 +73,37 @@ def test_a_group_with_no_limits_has_no_chance_and_a_note(mill):
     with pytest.warns(TableWarning, match="no spec for (SPHC, Q355B|Q355B, SPHC)"):
         chances = mill.predict(rows, spec=f"{TARGET}@Q235B=430:")[CHANCE]
     assert chances.isna().tolist() == (rows["grade"] != "Q235B").tolist()
-    with pytest.warns(TableWarning, match="No row has the group 'q253b'"):
-        quick(group="grade", spec=f"{TARGET}@Q253B=430:").fit(COILS[:50])
+    with pytest.warns(TableWarning, match="No row has the group 'x70'"):
+        quick(group="grade", spec=f"{TARGET}@X70=430:").fit(COILS[:50])
+
+
+@pytest.mark.parametrize("slip", ["Q235", "Q253B", "Q-235B"])
+def test_a_slip_in_a_groups_name_does_not_give_it_the_others_limits(mill, slip):
+    spec = [f"{TARGET}@{slip}=430:", f"{TARGET}=300:"]
+    with pytest.raises(ValueError, match="Is it 'Q235B'"):
+        mill.predict(COILS[600:610], spec=spec)
+    with pytest.raises(ValueError, match="Is it 'Q235B'"):
+        quick(group="grade", spec=spec).fit(COILS[:50])
+
+
+def test_a_group_that_is_a_number_is_matched_as_one():
+    model = quick(group="line").fit(COILS[:100].assign(line=lambda each: 1 + each.index % 2))
+    assert model.predict(COILS[:1].assign(line=2), spec={TARGET: {2.0: (0, None)}})[CHANCE].item() > 0.99
+
+
+def test_a_limit_at_the_results_floor_costs_nothing():
+    table = line(600, stats.norm(0, 1)).assign(y=lambda each: (each["y"] - 6).clip(lower=0))
+    model = TableModel("y").fit(table)
+    assert_frame_equal(model.predict(table[:50], spec="y=0:5"), model.predict(table[:50], spec="y=:5"))
+
+
+def test_a_model_of_a_few_rows_is_not_sure_of_itself():
+    probes = line(200, stats.norm(0, 1), 99)
+    covered = []
+    for seed in range(10):
+        predicted = TableModel("y").fit(line(5, stats.norm(0, 1), seed)).predict(probes)
+        covered.append(probes["y"].between(predicted["y_low"], predicted["y_high"]).mean())
+    assert np.mean(covered) > 0.85
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,16 @@ def test_undo_passes_over_logged_rows(tmp_path):
     assert_twins(model, quick().fit(pd.concat([COILS[:200], COILS[300 : 305 + MOST_UNDONE]])))
 
 
+def test_logging_a_row_again_takes_back_no_correction():
+    rows = COILS[100:110].drop(columns=TARGET)
+    model = quick().fit(COILS[:100])
+    model.predict(rows.assign(thickness=np.nan), log=True)
+    model.update([{"coil": "C00101", "carbon": 0.2}])
+    with pytest.warns(UserWarning, match="holds other values, and keeps them, for 1 id: C00101"):
+        model.predict(rows, log=True)
+    assert model.rows("C00101")[["carbon", "thickness"]].iloc[0].tolist() == [0.2, rows["thickness"][100]]
+
+
 def test_a_log_that_fails_or_has_nothing_to_find_rows_by_changes_nothing():
     model = quick().fit(COILS[:100])
     with pytest.raises(ValueError, match="no column named 'coil'"):

@@ -64,6 +64,7 @@ def fit(
 @click.option(
     "--explain", is_flag=True, help="Add a typical value and each input's share, which sum to the prediction."
 )
+@click.option("--settled", is_flag=True, help="As if each row's inputs had held for longer than any dead time.")
 @click.option("--log", is_flag=True, help="Also add the rows to the model, to be scored when their results come.")
 def predict(
     data: Path, encoding: str, decimal: str | None, model_path: Path, output: Path | None, **asked: Any

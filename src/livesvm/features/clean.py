@@ -16,6 +16,7 @@ from livesvm.records.records import Records
 from livesvm.records.spellings import pointed_to
 
 _COMBINE: dict[str | None, Callable[[list[float]], float]] = {"mean": fmean, "min": min, "max": max}
+_ALWAYS_REVIEWED = 256  # rows
 _MOST_FUTURE_ROWS = 200  # more than these after a gap are the series going on
 _LEAST_FUTURE_GAP = 180 * DAY
 _FUTURE_SPANS = 10  # of the series so far, for a time that is a plain number
@@ -29,6 +30,7 @@ class CleanRows:
     def __init__(self, columns: int) -> None:
         self._values = Growing(np.empty((0, columns)))
         self._checkpoint = Checkpoint()
+        self._reviewable = 0  # rows
 
     @property
     def values(self) -> np.ndarray:
@@ -39,9 +41,13 @@ class CleanRows:
         count = _rows_up_to_now(records)
         start = min(start, count, len(self.values))
         cells = records.fields["cells"][:count]
-        reviewed = self._checkpoint.follow(cells, records.schema.numbers, start, undo)
+        undo.attributes(self)
+        before = self._reviewable
+        self._reviewable = self._rows_to_review(cells, records.schema.input_count, start)
+        reviewed = self._checkpoint.follow(
+            cells[: self._reviewable], records.schema.numbers, min(start, before, self._reviewable), undo
+        )
         if start == 0 or start < reviewed or reviewed != self.review.rows:
-            undo.attributes(self)
             self.review = Review.of(cells[:reviewed], records.schema, declared)
             start = 0
         values = self.of_cells(cells[start:], records, declared)
@@ -65,6 +71,15 @@ class CleanRows:
         for at, spellings in batch.spellings.items():
             values[:, at] = pointed_to(records.spellings[at].known_categories(spellings), values[:, at])
         return self._without_codes(values, records, declared)
+
+    def _rows_to_review(self, cells: np.ndarray, inputs: int, start: int) -> int:
+        """Up to the newest result. If the rows that wait were reviewed, each of their results would redo the review."""
+        fewest = min(len(cells), _ALWAYS_REVIEWED)
+        if len(labelled := (~np.isnan(cells[start:, inputs:])).nonzero()[0]):
+            return max(start + int(labelled[-1]) + 1, fewest)
+        if start >= self._reviewable or start == 0:
+            return max(min(self._reviewable, start), fewest)
+        return self._rows_to_review(cells, inputs, 0)
 
     def _category_columns(self, records: Records) -> list[int]:
         schema = records.schema

@@ -14,6 +14,8 @@ _HEIGHT_WIDTH = 0.05
 _FAR_WEIGHT = 0.03  # of every other error, so that chances rest on more than a few dozen
 _ROUNDING, _DIGITS = 1e-10, 4
 _FEWEST_TIES = 5
+_FEWEST_AT_FLOOR, _PILE = 10, 2  # results; and how many times those at the next value
+_OPEN = np.array([-np.inf, np.inf])
 
 
 class ErrorDistribution:
@@ -29,9 +31,15 @@ class ErrorDistribution:
         self._below = np.pad(weights.cumsum(axis=1), ((0, 0), (1, 0)))  # by height, the weight of the smallest errors
         self._usual_width = usual_width
         self._step = _resolution(results)
+        self._floor = _floor(results)
+        self._ceiling = -_floor(-results)
 
     def widened(self, limits: np.ndarray) -> np.ndarray:
-        """Rows of a low and a high limit. A lab that rounds its results passes those that round to a limit."""
+        """Rows of a low and a high limit. A lab that rounds its results passes those that round to a limit.
+
+        A limit that results cannot pass, such as zero for an impurity, is as none.
+        """
+        limits = np.where(np.column_stack((limits[:, 0] <= self._floor, limits[:, 1] >= self._ceiling)), _OPEN, limits)
         if not self._step:
             return limits
         steps = (limits / self._step).round(_DIGITS)
@@ -53,6 +61,19 @@ class ErrorDistribution:
 
     def _height_of(self, predicted: np.ndarray) -> np.ndarray:
         return self._predicted.searchsorted(predicted) / max(len(self._predicted), 1)
+
+
+def _floor(results: np.ndarray) -> float:
+    """A lowest value at which results pile up, or zero if they crowd above it, or else minus infinity."""
+    if len(results) < _FEWEST_AT_FLOOR:
+        return -np.inf
+    ranked = np.sort(results)
+    noise = _ROUNDING * np.abs(results).max()
+    lowest, others = np.split(ranked, [ranked.searchsorted(ranked[0] + noise, "right")])
+    at_next = int(np.count_nonzero(others <= others[:1] + noise))
+    if len(lowest) >= max(_FEWEST_AT_FLOOR, _PILE * at_next):
+        return float(ranked[0] + noise)
+    return noise if ranked[0] >= -noise and ranked[0] < ranked.std() else -np.inf
 
 
 def _resolution(results: np.ndarray) -> float:

@@ -4,6 +4,7 @@ import logging
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from livesvm._slow import announce_slow_work
 from livesvm._undo import Undo
@@ -163,7 +164,12 @@ class Forecaster:
         level = intervals.level if level is None else level
         if self.inherited_width is not None:
             return np.full(len(values), self.inherited_width * width_ratio(level, intervals.level))
-        return intervals.at_level(level).half_widths(interval_rows(guess, values, self._groupings))
+        widths = intervals.at_level(level).half_widths(interval_rows(guess, values, self._groupings))
+        if guess.lacks_history is None or not guess.lacks_history.any():
+            return widths
+        # Such a prediction is in effect for some other row, so it is off as two results are.
+        blind = ndtri((1 + level) / 2) * np.sqrt(2) * self.series.labels[self.series.known].std()
+        return np.maximum(widths, blind * guess.lacks_history)
 
     def probabilities(self, guess: Guess) -> np.ndarray:
         """A column for each of the member's classes."""
@@ -175,12 +181,12 @@ class Forecaster:
         """For rows that continue the series. Nothing is stored."""
         return self.member.continued(self.series, values)
 
-    def guess_varied(self, queries: Queries, values: np.ndarray) -> Guess:
-        """With other values in the rows' place, as if the process had settled at them."""
+    def guess_varied(self, queries: Queries, values: np.ndarray, is_settled: bool) -> Guess:
+        """With other values in the rows' place: see `Queries.varied`."""
         member = self.member
         step = 1 + _VARIED_CELLS // (values.shape[1] * (1 + member.settings.lags))
         parts = (slice(at, at + step) for at in range(0, len(values), step))
-        guesses = [member.answer(member.varied(queries.part(part), values[part].copy())) for part in parts]
+        guesses = [member.answer(member.varied(queries.part(part), values[part].copy(), is_settled)) for part in parts]
         return Guess(*(None if each[0] is None else np.concatenate(each) for each in zip(*guesses, strict=True)))  # type: ignore[arg-type]
 
     def _follow(self, step: Step, undo: Undo) -> None:

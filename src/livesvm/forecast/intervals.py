@@ -15,6 +15,7 @@ _CAUTION = 0.24  # the share of misses given up where errors come in long spells
 _FLATTERY = 1.1  # how much larger an error would be if its row had played no part in the settings
 _LARGEST_SCORE = 8.0  # times the upper quartile; one wild error counts for no more in a factor
 _SUMMARY_ROWS = 200
+_ENOUGH_ERRORS, _DOUBT = 9, 0.8  # with fewer, even the largest is often passed; and the power of the shortfall
 
 _BANDS = 4  # of the predicted value
 _MOST_GROUPINGS = 4  # columns of categories
@@ -76,8 +77,8 @@ class Intervals:
         scores = scores / recent[0 if known is None else known]
         level += _CAUTION * (1 - level) * _persistence(scores) if known is not None else 0.0
         self._scores = scores
-        self._recent_factor = float(recent[-1])
-        self._width = self._recent_factor * _adapted_width(scores, np.sort(scores), level)
+        self._factor = float(recent[-1]) * max(_ENOUGH_ERRORS / len(scores), 1.0) ** _DOUBT
+        self._width = self._factor * _adapted_width(scores, np.sort(scores), level)
 
     def at_level(self, level: float) -> "Intervals":
         return self if level == self.level else Intervals(self._outcomes, self._rows, level)
@@ -88,7 +89,7 @@ class Intervals:
         usual = np.quantile(scores, USUAL_LEVEL) if len(scores) else 0.0
         if not (usual and self._width):
             return ErrorDistribution(scores[:0], scores[:0], scores[:0], width_ratio(USUAL_LEVEL, self.level))
-        usual_width = self._recent_factor * _adapted_width(scores, np.sort(scores), USUAL_LEVEL) / self._width
+        usual_width = self._factor * _adapted_width(scores, np.sort(scores), USUAL_LEVEL) / self._width
         errors = np.copysign(scores, self._outcomes.errors) * usual_width / usual
         return ErrorDistribution(
             errors, self._rows.predicted, self._rows.predicted + self._outcomes.errors, usual_width

@@ -37,6 +37,7 @@ class Guess(NamedTuple):
     value: np.ndarray
     scores: np.ndarray | None = None
     spreads: np.ndarray | None = None  # a committee's idea of each value's error
+    lacks_history: np.ndarray | None = None  # a soft sensor's: the rows before are missing, or not spaced as usual
 
     @property
     def leads(self) -> np.ndarray:
@@ -94,7 +95,7 @@ class Member:
             return self._guess(series, rows, gap, breaks_ties)
         gaps = np.broadcast_to(gap, len(rows))
         parts = (slice(at, at + step) for at in range(0, len(rows), step))
-        values, scores, _ = zip(
+        values, scores, *_ = zip(
             *(self._guess(series, rows[part], gaps[part], breaks_ties) for part in parts), strict=True
         )
         return Guess(np.concatenate(values), None if self._target is None else np.concatenate(scores))
@@ -113,9 +114,9 @@ class Member:
             rows = rows + last - first
         return Queries(series, rows, rows)
 
-    def varied(self, queries: Queries, values: np.ndarray) -> Queries:
+    def varied(self, queries: Queries, values: np.ndarray, is_settled: bool) -> Queries:
         if self.settings.lags:
-            return queries.varied(values, self.encoding.layout.numbers, 0, 0)
+            return queries.varied(values, self.encoding.layout.numbers, 0, 0, is_settled)
         return Queries.alone(values, queries.positions)
 
     def answer(self, queries: Queries) -> Guess:

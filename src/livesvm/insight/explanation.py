@@ -99,7 +99,7 @@ def _by_swapping(
     for some in np.array_split(everyone, min(1 + len(everyone) * is_own.size // _CELLS_A_CHUNK, len(everyone))):
         values = np.where(is_own, queries.part(some).values[:, None], typical_row).reshape(-1, len(typical_row))
         rows = some.repeat(len(is_own))
-        paths.append(outputs(forecaster.guess_varied(queries.part(rows), values), rows))
+        paths.append(outputs(forecaster.guess_varied(queries.part(rows), values, False), rows))
     ahead, back = np.concatenate(paths).reshape(-1, 2, count + 1).transpose(1, 0, 2)
     shares = (np.diff(ahead) + np.diff(back)[:, ::-1]) / 2
     return Explanation(ahead[:, 0], shares, outputs(guess, everyone) - ahead[:, 0] - shares.sum(axis=1))

@@ -16,6 +16,7 @@ _LINE_SHRINKING = 0.3
 _PROBE = 0.05  # deviations, for a slope
 _LEAST_SLOPE = 0.05  # of the steepest: an input that does less is left alone
 _LEAST_GAIN = 0.98  # that a cloud's trial must bring, since it moves every input
+_WORTH_A_MOVE = 0.97  # of a miss, that a move which cannot reach the aim must at least get below
 _FEW_VALUES = 12  # an input that has had no more is a setting, and takes no others
 _DIGITS = 3  # of an input's deviation, that are suggested
 _STRETCHES = np.geomspace(1, 100, 2000)  # of a step, which goes further where some inputs are at their limits
@@ -80,6 +81,7 @@ class Search:
         start = self._start
         random = np.random.default_rng(0)
         self._consider(start[None], 1.0)
+        unchanged = self._best, self._rank[0]
         for number in range(0 if self._rank == (0, 0) else _ROUNDS):
             self._consider(self._line(_LINE_SHRINKING**number), 1.0)
             if number == 0:
@@ -88,6 +90,8 @@ class Search:
                 cloud = random.normal(self._best, self._units * _SHRINKING ** (number - 1), (_CLOUD, len(start)))
             is_kept = random.random(cloud.shape) < 1 / (1 + len(start))
             self._consider(np.where(is_kept, start, cloud), _LEAST_GAIN)
+        if self._rank[0] > _WORTH_A_MOVE * unchanged[1]:
+            return Suggestion(unchanged[0], False)
         return Suggestion(self._best, bool(self._rank[0] == 0)) if np.isfinite(self._rank[0]) else None
 
     def _consider(self, trials: np.ndarray, gain: float) -> None:

@@ -32,7 +32,7 @@ _NEXT_STEPS = {
     "unknown": "Add more rows with results.",
     "blind": (
         "The inputs say little about this result. Add inputs that cause it, such as chemistry or temperatures, and "
-        "check that each result is joined to the right row. If rows are in order of time, say so with {ordered}."
+        "check that each result is joined to the right row. A plant that drifts needs {ordered}."
     ),
     "baseline": "Keep the formula, or try giving its output to the model as an input.",
     "persistence": "The inputs add little to the last result. Add inputs that move before the result does.",
@@ -104,7 +104,9 @@ def verdict_on(scored: Scored, level: float, interface: Interface) -> Verdict:
         cause = (
             "coverage" if coverage is not None and coverage < level - _LOW_COVERAGE - _doubt(scored, level) else "wins"
         )
-        return verdict("wins", f"The model beats every baseline, of which the best is {named}. {figures}", cause)
+        return verdict(
+            "wins", f"The model beats every other way to predict, of which the best is {named}. {figures}", cause
+        )
     said = "only ties" if outcomes[rival] == "ties" else "does worse than"
     return verdict(outcomes[rival], f"The model {said} {named}. {figures}", "blind" if rival in _BLIND else rival)
 

@@ -77,7 +77,7 @@ class Reader:
             name = columns[at].name
             if columns[at].is_required:
                 where = f"{sheet.place(int(sheet.has[:, at].argmin()))}: " * (name in sheet)
-                raise ValueError(where + absent_input(name, sheet.others))
+                raise ValueError(where + (absence if columns[at].kind == "date" else absent_input)(name, sheet.others))
             notes.append(Note("absent_column", f"{name!r} is now an input, and is taken as missing here.", name))
         batch = self._converted(sheet, wanted, sheet.has, False)
         batch.notes.extend(notes)

@@ -1,16 +1,18 @@
 """A lab's file: results, with the ids of their rows or the times at which the samples were taken."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from livesvm.notes import Note, listed
-from livesvm.reading import dates
+from livesvm.reading import cells, dates
 from livesvm.reading.batch import Batch, Reader
 from livesvm.reading.names import absence, find, with_tidy_names
 from livesvm.reading.sheet import Table
+
+_ID_SAMPLE = 200  # lines
 
 
 def as_frame(lab: Table) -> pd.DataFrame:
@@ -25,13 +27,15 @@ def date_columns(table: pd.DataFrame, na: Sequence[str]) -> list[str]:
     return [name for name in table.columns if dates.holds_dates(table[name], na)]
 
 
-def read_lab(lab: pd.DataFrame, reader: Reader) -> Batch:
-    """Its `ids` are None if it is to be joined by time."""
+def read_lab(lab: pd.DataFrame, reader: Reader, is_id: Callable[[str], bool]) -> Batch:
+    """Its `ids` are None if it is to be joined by time. `is_id` says whether a row has that id."""
     schema = reader.schema
     targets = [found for column in schema.targets if (found := find(column.name, lab.columns, schema.known_names))]
     if not targets:
         raise ValueError(f"The lab file has no results. {absence(schema.targets[0].name, lab.columns.tolist())}")
     is_by_id = has_all(lab, schema.key)
+    if schema.key and not is_by_id:
+        _refuse_other_id_name(lab.drop(columns=targets), schema.key, is_id)
     if not is_by_id and schema.time is None:
         missing = f" {absence(schema.key[0], lab.columns.tolist())}" if schema.key else ""
         raise ValueError(f"A lab file is joined by id or by time, and the model was not fitted with --time.{missing}")
@@ -57,18 +61,31 @@ def latest_times(lab: pd.DataFrame, reader: Reader) -> np.ndarray:
     return np.fmax.reduce([np.full(len(lab), np.nan), *times])
 
 
+def _refuse_other_id_name(lab: pd.DataFrame, key: Sequence[str], is_id: Callable[[str], bool]) -> None:
+    """A join by time would then give results to the rows that came after theirs."""
+    missing = next(name for name in key if find(name, lab.columns) is None)
+    for name, column in lab[:_ID_SAMPLE].items():
+        if any(find(each, [name]) for each in key) or np.mean([*map(is_id, cells.text(column))] or 0) > 0.5:
+            raise ValueError(f"The lab file has ids in {name!r}, but no column named {missing!r}. Rename or add it.")
+
+
 def _time_column(lab: pd.DataFrame, reader: Reader, is_by_id: bool) -> str | None:
-    """The one that is named as the model's, or else the earliest dates: a sample is taken before it is reported."""
+    """The one that is named as the model's, or else the finest dates, and of those the earliest."""
     column = reader.schema.columns[reader.schema.time or 0]
     if (named := find(column.name, lab.columns)) is not None or is_by_id:
         return named
     dated = date_columns(lab, reader.na) if column.kind == "date" else []
     if not dated:
         raise ValueError(f"The lab file has no times. {absence(column.name, lab.columns.tolist())}")
-    return dated[0] if len(dated) == 1 else min(dated, key=lambda name: np.nanmedian(_seconds(lab[name], reader)))
+    if len(dated) == 1:
+        return dated[0]
+    times = {name: _seconds(lab[name], reader) for name in dated}
+    finest = max(len(np.unique(each)) for each in times.values())
+    # A shift's start is shared by many samples, and a sample is taken before it is reported.
+    return min(dated, key=lambda name: (2 * len(np.unique(times[name])) <= finest, np.nanmedian(times[name])))
 
 
-def _seconds(cells: pd.Series, reader: Reader) -> np.ndarray:
+def _seconds(given: pd.Series, reader: Reader) -> np.ndarray:
     column = reader.schema.columns[reader.schema.time or 0]
     day_first = column.day_first if reader.day_first is None else reader.day_first
-    return dates.in_utc(dates.seconds_of(cells, day_first, reader.na)[0], cells, column.utc_offset)
+    return dates.in_utc(dates.seconds_of(given, day_first, reader.na)[0], given, column.utc_offset)

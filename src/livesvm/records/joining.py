@@ -14,6 +14,9 @@ from livesvm.records.history import Change
 from livesvm.records.merging import Merger, TableUpdate
 from livesvm.records.records import Records
 
+_DAY = 86_400.0
+_SPACED_ROWS = 100
+
 
 def merge_all(
     records: Records,
@@ -35,6 +38,7 @@ def merge_all(
         notes.extend(batch.notes + merge.notes)
 
     for batch in batches:
+        _require_clock(batch, records)
         apply(with_ids(batch, records))
         if (due := _due_samples(records, batch)) is not None:
             edit.replace(due[0])
@@ -63,6 +67,21 @@ def with_ids(batch: Batch, records: Records) -> Batch:
     return batch._replace(
         cells=cells, has=batch.has[lines], ids=ids, place=lambda line: batch.place(lines[line]), notes=notes
     )
+
+
+def _require_clock(batch: Batch, records: Records) -> None:
+    """Samples that have only dates would all fall to the rows at midnight."""
+    schema = records.schema
+    if (
+        batch.ids is not None
+        or schema.time not in schema.dates
+        or batch.has[:, : schema.input_count].sum(axis=1).max(initial=0) > 1
+    ):
+        return
+    times = batch.cells[:, schema.time] + schema.columns[schema.time].utc_offset
+    steps = np.diff(records.fields["order"][: records.matched][-_SPACED_ROWS:])
+    if len(np.unique(times)) < len(times) and not (times % _DAY).any() and steps.sum() < len(steps) * _DAY / 2:
+        raise ValueError("The samples have dates but no time of day, so they cannot be joined to rows by time.")
 
 
 def _due_samples(records: Records, like: Batch) -> tuple[np.ndarray, Batch] | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from livesvm.notes import Note, counted, listed
 from livesvm.reading.batch import Batch
-from livesvm.records.history import Change
+from livesvm.records.history import LOG, Change
 from livesvm.records.matching import Match, Matcher
 from livesvm.records.records import UNMATCHED, Records, Retest, Rows, Tests, order_of
 from livesvm.records.spellings import pointed_to
@@ -85,6 +85,10 @@ class Merger:
         differs = self._differences(self._cells[lines], old)
         if (time := records.schema.time) is not None:
             differs[had_inputs & np.isnan(old[:, time]), time] = False  # a row from format 1 keeps its place
+        if self._change.kind == LOG:  # or logging a file again would take back the corrections since
+            is_kept = differs & ~np.isnan(old)
+            self._note("not_logged", "The model holds other values, and keeps them", lines[is_kept.any(axis=1)])
+            differs &= ~is_kept
         fields["cells"] = np.where(differs, self._cells[lines], old)
         tests = self._merged_tests(fields, old, differs, results, lines)
         is_changed = differs.any(axis=1) | is_added
@@ -224,8 +228,8 @@ class Merger:
         if len(lines) == 0:
             return
         ids = list(dict.fromkeys(self._ids(np.asarray(lines)) or [self._batch.place(line) for line in lines]))
-        noun = "row" if self._batch.ids is None else "id"
-        self._notes.append(Note(kind, f"{finding}, for {counted(len(ids), noun)}: {listed(ids)}.", None, tuple(ids)))
+        which = "this table's" if self._batch.ids is None else f"{counted(len(ids), 'id')}:"
+        self._notes.append(Note(kind, f"{finding}, for {which} {listed(ids)}.", None, tuple(ids)))
 
 
 def _present(cells: np.ndarray) -> tuple[float, ...]:

@@ -7,7 +7,8 @@ from livesvm.records.records import Records
 NO_ROW = -1
 
 _NEAR_ROWS = 16  # before a sample, whose spacing says what is usual
-_LONGEST_WAIT = 5  # times that spacing. A sample that is further from its row fell in a gap in the process file
+_MOST_JITTER = 1.25  # times that spacing
+_LONGEST_WAIT = 5  # likewise, among uneven rows. A sample that is further from its row fell in a gap
 
 
 def rows_at(records: Records, times: np.ndarray) -> np.ndarray:
@@ -20,8 +21,14 @@ def rows_at(records: Records, times: np.ndarray) -> np.ndarray:
         rows[:, None] - np.arange(_NEAR_ROWS, -2, -1) + np.maximum(_NEAR_ROWS - rows, 0)[:, None], 0, len(order) - 1
     )
     steps = np.diff(order[near])
-    usual = np.sort(steps, axis=1)[np.arange(len(rows)), (np.count_nonzero(steps == 0, axis=1) + _NEAR_ROWS) // 2]
-    is_joined = (rows >= 0) & (times <= order[-1]) & (times - order[rows] <= _LONGEST_WAIT * usual)
+    steps = np.sort(np.where(steps > 0, steps, np.inf), axis=1)
+    counts = np.isfinite(steps).sum(axis=1)
+    short, usual, long = (steps[np.arange(len(rows)), counts * quarter // 4] for quarter in (1, 2, 3))
+    waits = times - order[rows]
+    has_next = order[np.minimum(rows + 1, len(order) - 1)] - order[rows] <= _MOST_JITTER * usual
+    # Where rows come like clockwork, a missing one may yet be sent, and the sample is that row's.
+    is_near = np.where(long <= _MOST_JITTER * short, has_next | (waits < usual), waits <= _LONGEST_WAIT * usual)
+    is_joined = (rows >= 0) & (times <= order[-1]) & is_near
     return np.where(is_joined, rows, NO_ROW)
 
 

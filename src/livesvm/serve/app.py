@@ -189,7 +189,7 @@ class _Routes:
 
     async def _predict(self, request: Request, read: _Read, options: dict[str, Any]) -> Response:
         if options["log"] is None:
-            options["log"] = self._logs_by_default
+            options["log"] = self._logs_by_default and not options["settled"]
         run = self._answer.change if options["log"] else self._answer.question
         return await run("predict", lambda: _for_each_row(request, read, self._service.predict, options))
 

@@ -83,7 +83,11 @@ _Places = Annotated[
 ]
 _RowCount = Annotated[StrictInt, Field(ge=0, le=MOST_ROWS)]
 _Delay = Annotated[_RowCount | _Text, _one_error('Give a number of rows, or a duration such as "90min".')]
-_Texts = Annotated[list[_Text], Field(max_length=_MOST_TEXTS, fail_fast=True)]
+_Texts = Annotated[
+    list[_Text],
+    Field(max_length=_MOST_TEXTS, fail_fast=True),
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
 
 
 class Predicting(BaseModel):
@@ -91,6 +95,7 @@ class Predicting(BaseModel):
     level: StrictFloat | None = None
     spec: _Texts | None = None
     explain: StrictBool = False
+    settled: StrictBool = False
     similar: StrictInt = 0
     log: StrictBool | None = None
 

@@ -47,6 +47,7 @@ class PredictingFile(FileOptions):
     level: float | None = None
     spec: list[str] | None = None
     explain: bool = False
+    settled: bool = False
     similar: int = 0
     log: bool | None = None
 

@@ -1,6 +1,7 @@
 """How late results come: a count of rows, or a duration such as 90min."""
 
 import re
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _MOST_ROWS = 100_000
 
 def seconds_of(delay: Any) -> float | None:
     """None for a count of rows."""
+    if isinstance(delay, timedelta):
+        return delay.total_seconds() if delay >= timedelta(0) else None
     if not (isinstance(delay, str) and re.fullmatch(f"(?:{_PART})+", text := delay.strip().lower())):
         return None
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))

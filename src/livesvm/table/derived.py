@@ -56,6 +56,10 @@ class Derived:
         """Their values. A row that only waits says nothing of what the model knows."""
         return self.clean.values[self.forecasters[0].series.known[-RECENT_ROWS:]]
 
+    def group_names(self) -> set[str]:
+        assert self.group is not None
+        return set(filter(None, self._records.spellings[self.group].names(np.unique(self.clean.values[:, self.group]))))
+
     def rows_with_results(self) -> np.ndarray:
         return (~np.isnan(self.clean.values[:, self._records.schema.input_count :])).any(axis=1).nonzero()[0]
 
@@ -104,8 +108,7 @@ class Derived:
         touched = records.positions(edit.keys)
         notes = findings.about_inputs(records, self.clean, before, touched, rows_before)
         if has_parameters and self.spec.limits and self.group is not None:
-            groups = records.spellings[self.group].names(np.unique(self.clean.values[:, self.group]))
-            notes += self.spec.unknown_groups(set(filter(None, groups)))
+            notes += self.spec.check_groups(self.group_names())
         if number == FIT:
             self._require_something_to_learn()
         elif has_retired:

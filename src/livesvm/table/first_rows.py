@@ -61,7 +61,7 @@ def first_rows(
         records = Records(batch.schema)
         return records, Merger(records, batch, change, parameters["retest"]).merge()
     reader = Reader(batch.schema, (), missing_words(parameters), parameters["day_first"])
-    lab_batch = lab_files.read_lab(results, reader)
+    lab_batch = lab_files.read_lab(results, reader, set(batch.ids or ()).__contains__)
     records = Records(lab_batch.schema)
     batches = batch._replace(schema=records.schema), lab_batch
     counts, notes = merge_all(records, Edit(records, Undo()), batches, change, parameters["retest"])

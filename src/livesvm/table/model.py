@@ -166,8 +166,10 @@ class TableModel(BaseEstimator):
             reader = state.reader(given, day_first)
             batches = [] if table is None else [reader.for_learning(table)]
             if lab is not None:
+                reader = replace(reader, schema=batches[0].schema) if batches else reader
+                new = set(batches[0].ids or ()) if batches else set()
                 batches.append(
-                    read_lab(as_frame(lab), replace(reader, schema=batches[0].schema) if batches else reader)
+                    read_lab(as_frame(lab), reader, lambda name: name in new or name in state.records.keys_of)
                 )
             self.notes_ = state.update(batches, given, retest, state.next_change("update", source), undo)
             return Outcome(state.last_update, self.notes_)
@@ -256,6 +258,7 @@ class TableModel(BaseEstimator):
         level: float | None = None,
         spec: Any = None,
         explain: bool = False,
+        settled: bool = False,
         log: bool = False,
         na: Any = None,
         day_first: bool | None = None,
@@ -265,9 +268,10 @@ class TableModel(BaseEstimator):
         Each target gives COL_predicted, with COL_low and COL_high or a COL_probability_CLASS for each class.
         `level` and `spec` take the parameters' place, and a spec adds COL_in_spec. `explain` adds COL_typical and
         each COL_from_INPUT. `similar` adds that many past rows. `na` has more cells that mean missing.
+        `settled` takes each row's inputs to have held for as long as lags reach.
         Nothing is stored, unless `log` adds the rows to wait for their results.
         """
-        extras = outputs.Extras(similar, level, spec, explain)
+        extras = outputs.Extras(similar, level, spec, explain, settled)
         found, notes = self._predicted(table, extras, log, parameters.names(na), day_first)
         warn_of(notes)
         return pd.DataFrame(found, index=table.index, copy=False)
@@ -471,6 +475,8 @@ class TableModel(BaseEstimator):
         self, table: Table, extras: outputs.Extras, log: bool, na: Sequence[str] = (), day_first: bool | None = None
     ) -> tuple[outputs.Columns, list[Note]]:
         state = self._current()
+        if log and extras.settled:
+            raise ValueError("A settled prediction is a what-if, so it cannot be logged.")
         reader = state.reader(state.parameters, day_first, na)
         names = table.index if isinstance(table, pd.DataFrame) else range(len(table))
         found, notes = outputs.predictions(state, reader.for_predicting(table), names, extras)
@@ -481,10 +487,11 @@ class TableModel(BaseEstimator):
                 "A logged row must be found again by its result, so the model needs an id or a time column."
             )
         with Undo() as undo:
+            undo.attributes(self)
             batch = reader.without_declared_codes(reader.for_learning(table)) if na else reader.for_learning(table)
-            logged = state.update([batch], state.parameters, None, state.next_change(LOG), undo)
+            self.notes_ = state.update([batch], state.parameters, None, state.next_change(LOG), undo)
         said = {(note.kind, note.column) for note in notes}
-        return found, notes + [note for note in logged if (note.kind, note.column) not in said]
+        return found, notes + [note for note in self.notes_ if (note.kind, note.column) not in said]
 
     def _adopt(self, state: State) -> None:
         self._state = state

@@ -33,6 +33,7 @@ class Extras(NamedTuple):
     level: float | None = None
     spec: Any = None
     explain: bool = False
+    settled: bool = False
 
     def check(self) -> None:
         if not (is_whole(self.similar) and 0 <= self.similar <= _MOST_SIMILAR):
@@ -48,18 +49,26 @@ def predictions(state: State, batch: Batch, names: Any, extras: Extras) -> tuple
     records, derived = state.records, state.derived
     values = derived.clean.of_batch(batch, records, derived.declared)
     spec = derived.spec
-    if extras.spec:
-        spec = spec.replaced_by(Spec.of(extras.spec, records.schema, derived.group is not None))
     notes = list(batch.notes)
+    if extras.spec:
+        own = Spec.of(extras.spec, records.schema, derived.group is not None)
+        if derived.group is not None:
+            notes += own.check_groups({*derived.group_names(), *filter(None, _texts(batch, derived.group).tolist())})
+        spec = spec.replaced_by(own)
     count = len(values)
     if count > _FEW_EXPLAINED and (extras.explain or extras.similar):
         announce_slow_work()
     asked = values if count else np.full((1, values.shape[1]), np.nan)
     columns: Columns = {}
+    lacks_history = np.zeros(len(asked), bool)
     for forecaster in derived.forecasters:
         require_rows(forecaster)
         queries = forecaster.queries(asked)
+        if extras.settled:
+            queries = forecaster.member.varied(queries, asked.copy(), True)
         guess = forecaster.member.answer(queries)
+        if guess.lacks_history is not None:
+            lacks_history |= guess.lacks_history
         columns |= target_columns(records, forecaster, guess, asked, extras.level)
         if forecaster.name in spec.limits:
             groups = _texts(batch, derived.group) if count else np.array([None])
@@ -71,7 +80,7 @@ def predictions(state: State, batch: Batch, names: Any, extras: Extras) -> tuple
         if extras.explain:
             columns |= _explanation_columns(state, forecaster, queries, guess)
     columns = columns if count else {name: each[:0] for name, each in columns.items()}
-    columns |= _unusual_columns(state, batch, values)
+    columns |= _unusual_columns(state, batch, values, lacks_history[:count])
     if np.count_nonzero(np.isnan(values.take(derived.review.features, axis=1))):  # as a code or a wild cell now is
         notes += findings.about_cells(batch.cells, names, derived.review, records.schema.names)
     return columns | (_similar_columns(state, values, extras.similar) if extras.similar else {}), notes
@@ -112,7 +121,7 @@ def _explanation_columns(state: State, forecaster: Forecaster, queries: Queries,
     return {f"{forecaster.name}_typical": typical} | {f"{forecaster.name}_from_{name}": each for name, each in parts}
 
 
-def _unusual_columns(state: State, batch: Batch, values: np.ndarray) -> Columns:
+def _unusual_columns(state: State, batch: Batch, values: np.ndarray, lacks_history: np.ndarray) -> Columns:
     review = state.derived.review
     flags = unusual.is_unusual(state, values) | (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(
         axis=1
@@ -123,7 +132,10 @@ def _unusual_columns(state: State, batch: Batch, values: np.ndarray) -> Columns:
         reasons[rows] = unusual.reasons(
             state, values[rows], cells, lambda row, at: batch.spellings[at][int(cells[row, at])]
         )
-    return {"unusual_input": flags, "unusual_reason": reasons}
+    if lacks_history.any():
+        reasons[lacks_history & flags] += "; "
+        reasons[lacks_history] += "the rows before it are missing, or not spaced as usual"
+    return {"unusual_input": flags | lacks_history, "unusual_reason": reasons}
 
 
 def _similar_columns(state: State, values: np.ndarray, count: int) -> Columns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,8 @@ def plain(given: Parameters) -> Parameters:
     """In JSON's types."""
 
     def entry(name: str, value: Any) -> Any:
+        if isinstance(value, timedelta):
+            return f"{value.total_seconds():f}s".replace(".000000", "")
         if name == "spec":
             return bounds.as_texts(value) or None
         if value is None or isinstance(value, str):

@@ -6,13 +6,14 @@ import numpy as np
 
 from livesvm.forecast.scores import Scored, track_record
 from livesvm.insight.figures import figures_of
-from livesvm.insight.verdict import review_of
+from livesvm.insight.verdict import review_of, verdict_on
 from livesvm.notes import Interface
 from livesvm.table import alarms, views
 from livesvm.table.state import State
 
 RECENT = 200  # results
 _MOST_PERIODS, _PERIOD_ROWS = 20, 50
+_SINCE_RETUNE = "Rows from before the retune are left out of this verdict."
 _MOST_TREND_ROWS = 10_000
 
 
@@ -33,9 +34,22 @@ def status(state: State, interface: Interface) -> dict[str, Any]:
             **review_of(scored, views.groups(state, scored.rows), derived.options.level, interface, RECENT),
             "periods": _periods(state, scored),
         }
+        if (since := _since_declared_change(state, scored)) is not None:
+            verdict = verdict_on(since, derived.options.level, interface)
+            targets[forecaster.name]["verdict"] = verdict._replace(words=f"{_SINCE_RETUNE} {verdict.words}")._asdict()
         if own or has_sensor_alarm:
             targets[forecaster.name]["verdict"]["next_step"] = "See to the alarms before you rely on it."
     return {"version": state.version, "alarms": [each.plain(state, interface) for each in found], "targets": targets}
+
+
+def _since_declared_change(state: State, scored: Scored) -> Scored | None:
+    """If recent errors include those that a declared change was meant to end, only the later ones."""
+    landmarks = state.derived.landmarks
+    recent = scored.part(slice(-RECENT, None))
+    first = recent.rows.min(initial=landmarks.retuned)
+    if first == landmarks.retuned or not any(first - RECENT <= each < landmarks.retuned for each in landmarks.changes):
+        return None
+    return recent.part(recent.rows >= landmarks.retuned)
 
 
 def _periods(state: State, scored: Scored) -> list[dict[str, Any]]:

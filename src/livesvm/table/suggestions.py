@@ -61,6 +61,7 @@ class _Adviser:
         self._varied = list(dials)
         self._queries: list[Queries] = [aim.forecaster.queries(values) for aim in aims]
         self._guesses = [aim.forecaster.member.answer(each) for aim, each in zip(aims, self._queries, strict=True)]
+        self._has_lags = any(aim.forecaster.member.settings.lags for aim in aims)
         past = derived.clean.values[derived.rows_with_results()]
         self._neighbourhood = Neighbourhood(past, derived.novelty.encoding, self._varied)
 
@@ -82,7 +83,9 @@ class _Adviser:
             columns[f"{name}_predicted"] = outputs.target_columns(records, forecaster, guess, self._values)[
                 f"{name}_predicted"
             ]
-            after = outputs.target_columns(records, forecaster, forecaster.guess_varied(queries, changed), changed)
+            after = outputs.target_columns(
+                records, forecaster, forecaster.guess_varied(queries, changed, True), changed
+            )
             expected[name] = after[f"{name}_predicted"]
             for label, each in after.items():
                 suffix = label.removeprefix(name).removeprefix("_predicted")
@@ -104,7 +107,10 @@ class _Adviser:
             same = np.full(len(trials), row)
             pairs = zip(self._aims, self._queries, strict=True)
             return np.column_stack(
-                [aim.measure(aim.forecaster.guess_varied(each.part(same), rows_of(trials))) for aim, each in pairs]
+                [
+                    aim.measure(aim.forecaster.guess_varied(each.part(same), rows_of(trials), True))
+                    for aim, each in pairs
+                ]
             )
 
         limit = np.clip(self._neighbourhood.strangeness(rows_of(start[None]))[0], 1.0, _STRANGEST)
@@ -138,7 +144,7 @@ class _Adviser:
             if new != old
         ]
         if found.is_reached:
-            text = ", and ".join(moves) or "no change is needed"
+            text = ", and ".join(moves) or ("hold the inputs as they are" if self._has_lags else "no change is needed")
             return f"{text[0].upper()}{text[1:]}."
         nearest = ", ".join(
             f"{name} {spelled(each[row]) if each.dtype.kind == 'f' else each[row]}" for name, each in expected.items()

@@ -14,7 +14,7 @@ from livesvm._threads import Workers, thread_count
 from livesvm._undo import Undo
 from livesvm.features.encoding import firsts
 from livesvm.features.layout import Series
-from livesvm.forecast.committee import order
+from livesvm.forecast.committee import context, order
 from livesvm.forecast.committee.archive import Archive
 from livesvm.forecast.committee.design import CommitteeSettings, Design, Inputs
 from livesvm.forecast.committee.spread import Spread
@@ -65,6 +65,7 @@ class Committee:
         self._scrambled = _NONE
         self._archive_misses = Growing(np.empty((0, 0)))  # on the window's rows
         self._first_of_class = _NONE  # positions
+        self._spans: context.Spans | None = None
         self._latest: Any = None  # a key and an answer
 
     @property
@@ -95,6 +96,8 @@ class Committee:
         self._spread.follow(series, ordered, step.start, undo)
         self._latest = None
         self._rows = rows
+        if self.settings.is_sampled and (clock := self._frame.clock) and len(rows):
+            self._spans = context.Spans.of(series.values, rows, clock.column, self.settings.lags)
         self.last_position = int(series.known[-1:].max(initial=-1))
 
         # The rows that came after the scrambled ones may be all of one kind.
@@ -109,42 +112,41 @@ class Committee:
         return self.answer(Queries(series, rows, rows))
 
     def continued(self, past: Series, values: np.ndarray) -> Queries:
-        """For rows that continue the series, or with a clock that follow the rows before their time."""
+        """For rows that continue the series, or with a clock that follow the rows before their times."""
         frame = self._frame
-        first = stop = position = len(past.values)
         if frame.clock is not None:
             values = frame.clock.filled(values, past.values)
-        if self.settings.has_history:
-            if frame.clock is not None and past.values[-1, frame.clock.column] >= values[0, frame.clock.column]:
-                stop = int((past.values[:, frame.clock.column] >= values[0, frame.clock.column]).argmax())
-                position = stop if stop > self.last_position else position
-            first = max(stop - self.settings.lags - 1 - 2 * (frame.delay + frame.batch), 0)
-        labels = np.append(past.labels[first:stop], np.full(len(values), np.nan))
-        known = past.known[past.known.searchsorted(first) : past.known.searchsorted(stop)] - first
-        counts = np.arange(len(values))
-        series = Series(_NONE, np.vstack((past.values[first:stop], values)), labels, known)
-        return Queries(series, stop - first + counts, position + counts * self.settings.has_history)
+        if not self.settings.has_history:
+            return Queries.alone(values, np.full(len(values), len(past.values)))
+        reach = self.settings.lags + 1 + 2 * (frame.delay + frame.batch)
+        if frame.clock is None:
+            return context.appended(past, values, reach)
+        return context.by_time(past, values, reach, frame.clock.column, self.last_position)
 
-    def varied(self, queries: Queries, values: np.ndarray) -> Queries:
-        if self._frame.clock is not None:
-            values[:, self._frame.clock.column] = queries.values[:, self._frame.clock.column]
+    def varied(self, queries: Queries, values: np.ndarray, is_settled: bool) -> Queries:
+        frame = self._frame
+        if frame.clock is not None:
+            values[:, frame.clock.column] = queries.values[:, frame.clock.column]
         if not self.settings.has_history:
             return Queries.alone(values, queries.positions)
-        return queries.varied(values, self._frame.layout.numbers, self.settings.lags, self._frame.delay)
+        return queries.varied(values, frame.layout.numbers, self.settings.lags, frame.delay, is_settled)
 
     @one_blas_thread()
     def answer(self, queries: Queries) -> Guess:
-        series, rows, positions = queries
+        series, rows, positions, _ = queries
         if not self.settings.has_history:  # each row is then answered as if it came alone
             positions = np.full(len(rows), positions[0])
+        by_position = positions.argsort(kind="stable")
+        rows, positions = rows[by_position], positions[by_position]
         gaps = self._weighing.rounded(positions - 1 - self.last_position)
         edges = sorted({*(np.diff(gaps).nonzero()[0] + 1).tolist(), *range(0, len(rows), _ROWS_A_CHUNK)})
         parts = []
         for part in map(slice, edges, [*edges[1:], len(rows)]):
             inputs = self._frame.inputs(series, rows[part], self.settings.lags, positions[part])
             parts.append(self._answer(inputs, int(gaps[part.start])))
-        outputs, spreads = map(np.concatenate, zip(*parts, strict=True))
-        return self._as_guess(outputs, spreads)
+        outputs, spreads = (np.concatenate(each)[by_position.argsort()] for each in zip(*parts, strict=True))
+        lacks_history = None if self._spans is None else self._spans.are_broken(queries)
+        return self._as_guess(outputs, spreads)._replace(lacks_history=lacks_history)
 
     def is_unlearned(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each cell in those columns of categories, whether no learned row has its like."""
@@ -269,7 +271,7 @@ class Committee:
         if key and (latest := self._latest) and latest[0] == key:
             return latest[1]
         workers = Workers(thread_count(None))
-        spreads = np.empty(0) if self.has_classes else self._spread.of(inputs, workers)
+        spreads = np.ones(len(inputs.rows)) if self.has_classes else self._spread.of(inputs, workers)
         answer = self._outputs(inputs, self._weighing.blend(gap), workers), spreads
         self._latest = key and (key, answer)
         return answer

@@ -142,6 +142,11 @@ class CommitteeSettings:
     def lags(self) -> int:
         return max(design.reach for design in self.designs)
 
+    @cached_property
+    def is_sampled(self) -> bool:
+        """It is a soft sensor's, whose results are samples."""
+        return any(design.recipe.spans for design in self.designs)
+
     @property
     def dead_times(self) -> np.ndarray:
         """Rows of (column, nearest, farthest), in rows back."""

@@ -46,7 +46,7 @@ class Weighing:
         self._rows = rows
         self._archive_misses = archive_misses
         self._half_life = _HALF_LIFE if settings.has_time else _TABLE_HALF_LIFE
-        self._doubt = _SAMPLED_DOUBT * any(design.recipe.spans for design in settings.designs)
+        self._doubt = _SAMPLED_DOUBT * settings.is_sampled
         self._blends: dict[int, Blend] = {}
 
     def rounded(self, gaps: np.ndarray) -> np.ndarray:

@@ -47,8 +47,8 @@ async function suggestion() {
   const line = (name) => [name, cell(given[name]), cell(suggested(name) && tidy(suggested(name), SUGGESTED_DIGITS))];
   return [
     paragraph(`message ${row.reaches_aim ? "good" : "caution"}`, row.suggestion),
-    table(["Input", "Now", "Suggested"], vary.map(line)),
-    tiles([
+    row.reaches_aim && table(["Input", "Now", "Suggested"], vary.map(line)),
+    row.reaches_aim && tiles([
       ["Predicted now", value(model.of(row, "predicted"))],
       ["After the change", value(model.of(row, "expected"))],
       ["Likely range", range(model.of(row, "expected_low"), model.of(row, "expected_high"))],

@@ -54,5 +54,7 @@ async function preview(onChange) {
 
 function summary(answer) {
   const counts = Object.entries(answer).filter(([, count]) => typeof count === "number");
-  return outcomes(Object.fromEntries(counts)).join(", ") || "no row changes";
+  const waiting = answer.notes.find((note) => note.kind === "unmatched_result");
+  const unmatched = waiting ? [`${counted(waiting.ids.length, "result")} with no row yet`] : [];
+  return [...outcomes(Object.fromEntries(counts)), ...unmatched].join(", ") || "no row changes";
 }

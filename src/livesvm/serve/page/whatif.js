@@ -1,4 +1,4 @@
-// A prediction for values that are typed in. It is never logged.
+// A prediction for values that are typed in. It is never logged, and is for when any dead time has passed.
 
 import { post } from "./api.js";
 import { byId, clear, element, fill, notes, onSubmit, show } from "./dom.js";
@@ -81,7 +81,7 @@ export function typedRow() {
 
 function predict() {
   return fill(byId("tried"), async () => {
-    const answer = await post("predict", { rows: [typedRow()], log: false });
+    const answer = await post("predict", { rows: [typedRow()], log: false, settled: true });
     return [prediction(answer.rows[0]), notes(answer)];
   });
 }
