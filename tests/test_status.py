@@ -79,7 +79,7 @@ def test_a_log_that_fails_or_has_nothing_to_find_rows_by_changes_nothing():
     with pytest.raises(ValueError, match="no column named 'coil'"):
         model.predict(COILS[100:110].drop(columns="coil"), log=True)
     assert len(model.history()) == 1
-    with pytest.raises(ValueError, match="needs an id or a time"):
+    with pytest.raises(ValueError, match="neither an id nor a time"):
         quick(id=None).fit(COILS[:100]).predict(COILS[100:110], log=True)
 
 

@@ -1,8 +1,10 @@
 """A thread pool for GIL-free functions that survives forks, nesting and Ctrl-C."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from functools import cache
 from typing import TypeVar
@@ -30,13 +32,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 _cores = cache(joblib.cpu_count)
+_spared: ContextVar[int] = ContextVar("spared_cores", default=0)
+
+
+@contextmanager
+def sparing_a_core() -> Iterator[None]:
+    """For long work beside a thread that must stay quick."""
+    outer = _spared.set(1)
+    try:
+        yield
+    finally:
+        _spared.reset(outer)
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`. None is every core that the process may use, within OMP_NUM_THREADS."""
     if n_jobs is None:
         limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-        return max(1, min(_cores(), int(limit))) if limit.isdigit() else _cores()
+        cores = _cores() - _spared.get()
+        return max(1, min(cores, int(limit)) if limit.isdigit() else cores)
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
 

@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     features: Collection[int] = ()  # these three are the reader's
     retired: Collection[int] = ()
     added: Collection[int] = ()
+    issued: np.ndarray | None = None  # for rows that have been predicted: predictions and margins, by line and target
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def _due_samples(records: Records, like: Batch) -> tuple[np.ndarray, Batch] | No
         return None
     has = np.zeros(due["cells"].shape, bool)
     has[:, [schema.time or 0, *range(schema.input_count, len(schema.columns))]] = True
-    return due["key"], like._replace(cells=due["cells"], spellings={}, has=has, notes=[])
+    return due["key"], like._replace(cells=due["cells"], spellings={}, has=has, notes=[], issued=None)
 
 
 def _about_waiting_samples(records: Records, touched: np.ndarray) -> list[Note]:

@@ -95,6 +95,9 @@ class Merger:
         gone = fields["key"][is_held & is_changed]
         self._place(fields, had_inputs, is_added, ~is_held & is_changed)
 
+        if (issued := self._batch.issued) is not None:
+            fields["predicted"][is_added], fields["margin"][is_added] = issued[:, lines[is_added]]
+
         overwrites = differs & ~np.isnan(old)
         is_corrected = had_inputs & (overwrites.any(axis=1) | differs[:, : self._inputs].any(axis=1))
         fields["is_confirmed"][is_corrected] = 0

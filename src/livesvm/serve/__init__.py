@@ -1,5 +1,7 @@
 """A prediction service over a table model. It needs the `serve` extra."""
 
+import gc
+import sys
 import warnings
 from ipaddress import ip_address
 from pathlib import Path
@@ -14,6 +16,8 @@ with needs_extra("serve"):
     from livesvm.serve.app import create_app
     from livesvm.serve.service import Service
 
+_SWITCH_SECONDS = 2e-4  # a prediction gives up the GIL many times, and waits this long for it during a slow change
+
 
 def serve(
     model_path: Path, host: str = "127.0.0.1", port: int = 8000, token: str | None = None, log: bool = False
@@ -25,6 +29,8 @@ def serve(
     if not (is_local := _is_loopback(host)) and not token:
         raise ValueError(f"{host!r} can be reached from other machines, so it needs a token. Set LIVESVM_TOKEN.")
     app = create_app(Service(model_path), token, own_host=host if is_local else None, log=log)
+    gc.freeze()  # a sweep of all that has been imported would stop every request for a tenth of a second
+    sys.setswitchinterval(_SWITCH_SECONDS)
     with warnings.catch_warnings(action="ignore", category=TableWarning):  # the answers carry the notes
         # One process holds the model. Unless told so, uvicorn takes the number from WEB_CONCURRENCY.
         uvicorn.run(

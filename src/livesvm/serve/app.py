@@ -1,6 +1,7 @@
 """The routes."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Any
 
@@ -38,7 +39,15 @@ _Read = Callable[[], tuple[Table, list[Note]]]  # called on the working thread, 
 
 def create_app(service: Service, token: str | None, own_host: str | None, log: bool = False) -> FastAPI:
     documented_token = [Depends(HTTPBearer(auto_error=False))] if token else []  # `Guard` enforces it
-    app = FastAPI(title="livesvm", version=__version__, dependencies=documented_token, openapi_url=None)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.close()
+
+    app = FastAPI(
+        title="livesvm", version=__version__, dependencies=documented_token, openapi_url=None, lifespan=lifespan
+    )
     app.router.route_class = BoundedRoute
     app.add_middleware(Guard, token=token, own_host=own_host)
     app.exception_handler(RequestValidationError)(refuse_invalid_body)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from livesvm.reading.batch import read_ids
 from livesvm.reading.dates import spelled_times
 from livesvm.reading.sheet import Sheet, Table
 from livesvm.table import views
@@ -32,6 +33,25 @@ def identifying(state: State, table: Table) -> dict[str, list[Any]]:
     names = list(schema.key) or ([] if schema.time is None else [schema.names[schema.time]])
     sheet = Sheet(table, names, schema.known_names)
     return {name: sheet.few_cells(name) or sheet.column(name).tolist() for name in names if name in sheet}
+
+
+def are_held(state: State, table: Table) -> bool:
+    schema = state.records.schema
+    sheet = Sheet(table, list(schema.key), schema.known_names)
+    return bool(schema.key and sheet.has.all()) and all(
+        each in state.records.keys_of for each in read_ids(sheet, schema.key)
+    )
+
+
+def new_row_name(state: State, row: dict[str, Any]) -> Any:
+    records, schema = state.records, state.records.schema
+    batch = state.reader(state.parameters).for_learning([row])
+    cells = batch.cells[0]
+    time = None if schema.time is None else float(cells[schema.time])
+    is_newest = time is None or time >= records.fields["order"][: records.matched][-1:].max(initial=-np.inf)
+    if batch.notes or not is_newest or not np.isnan(cells[schema.input_count :]).all():
+        return None
+    return time if batch.ids is None else None if batch.ids[0] in records.keys_of else batch.ids[0]
 
 
 def _usual(state: State, at: int) -> dict[str, Any]:

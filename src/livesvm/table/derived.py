@@ -195,6 +195,7 @@ class Derived:
             notes = findings.about_results(records, forecaster, start, was_aside, edit.keys)
         if step.number == FIT and self.options.ordered and records.schema.time is None:
             notes += findings.about_order(forecaster)
+        added = added[np.isnan(log.predicted[added])]
         if len(added) and forecaster.can_predict:
             records.log(added, target, *forecaster.issue(added, self.options.delay))
         forecaster.learn(log, step._replace(start=start), undo)

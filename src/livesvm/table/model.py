@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from operator import is_
 from pathlib import Path
@@ -21,6 +21,7 @@ from livesvm.forecast.settings import Settings
 from livesvm.forecast.step import FIT
 from livesvm.limits import MOST_WAITING
 from livesvm.notes import Interface, Note, warn_of
+from livesvm.reading.batch import Reader
 from livesvm.reading.files import read_table
 from livesvm.reading.lab import as_frame, read_lab
 from livesvm.reading.sheet import Table
@@ -307,6 +308,22 @@ class TableModel(BaseEstimator):
         rows = zip(*(each if isinstance(each, list) else each.tolist() for each in found.values()), strict=True)
         return [dict(zip(found, row, strict=True)) for row in rows]
 
+    def log(self, table: Table, predictions: Sequence[dict[str, Any]]) -> list[Note]:
+        """What `predict_records` does for `log`, a moment later, with what it gave at the model's level."""
+        state = self._current()
+        self._log(
+            table, state.reader(state.parameters), {name: [row[name] for row in predictions] for name in predictions[0]}
+        )
+        return self.notes_
+
+    def holds(self, table: Table) -> bool:
+        """Whether every row of the table has an id that is held."""
+        return columns.are_held(self._current(), table)
+
+    def new_row_name(self, row: dict[str, Any]) -> Any:
+        """Its id, or with none its time, if it is a whole new row with no result. Else None."""
+        return columns.new_row_name(self._current(), row)
+
     def suggest(
         self,
         table: Table,
@@ -450,9 +467,11 @@ class TableModel(BaseEstimator):
         model.notes_ = []
         return model
 
-    def catch_up_file(self, path: Path, connection: sqlite3.Connection | None) -> str:
+    def catch_up_file(
+        self, path: Path, connection: sqlite3.Connection | None, committing: AbstractContextManager[None] | None = None
+    ) -> str:
         """`save`, for a caller that holds `saving.sole_access` to the file. Returns the latest change's token."""
-        saving.write(self._current(), self._files, path, connection)
+        saving.write(self._current(), self._files, path, connection, committing)
         return self._state.history.latest.token
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -482,16 +501,24 @@ class TableModel(BaseEstimator):
         found, notes = outputs.predictions(state, reader.for_predicting(table), names, extras)
         if not log:
             return found, notes
+        self._log(table, reader, found if extras.level is None else None)
+        said = {(note.kind, note.column) for note in notes}
+        return found, notes + [note for note in self.notes_ if (note.kind, note.column) not in said]
+
+    def _log(self, table: Table, reader: Reader, predictions: outputs.Columns | None) -> None:
+        state = self._state
         if not state.records.schema.key and state.records.schema.time is None:
             raise ValueError(
-                "A logged row must be found again by its result, so the model needs an id or a time column."
+                "A result could not find a logged row, since the model has neither an id nor a time column."
             )
         with Undo() as undo:
             undo.attributes(self)
-            batch = reader.without_declared_codes(reader.for_learning(table)) if na else reader.for_learning(table)
+            batch = reader.for_learning(table)._replace(
+                issued=None if predictions is None else outputs.as_issued(state, predictions)
+            )
+            if reader.na != parameters.missing_words(state.parameters):  # the model does not know those codes
+                batch = reader.without_declared_codes(batch)
             self.notes_ = state.update([batch], state.parameters, None, state.next_change(LOG), undo)
-        said = {(note.kind, note.column) for note in notes}
-        return found, notes + [note for note in self.notes_ if (note.kind, note.column) not in said]
 
     def _adopt(self, state: State) -> None:
         self._state = state

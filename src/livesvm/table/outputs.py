@@ -86,6 +86,18 @@ def predictions(state: State, batch: Batch, names: Any, extras: Extras) -> tuple
     return columns | (_similar_columns(state, values, extras.similar) if extras.similar else {}), notes
 
 
+def as_issued(state: State, columns: Columns) -> np.ndarray:
+    """For `Batch.issued`, from predictions at the model's level. A class's margin is not among them, so it is NaN."""
+    found = []
+    for each in state.derived.forecasters:
+        predicted = np.array(columns[f"{each.name}_predicted"])
+        if each.has_classes:
+            found.append(np.full((2, len(predicted)), np.nan))
+        else:
+            found.append(np.array((predicted, columns[f"{each.name}_high"] - predicted)))
+    return np.stack(found, axis=2)
+
+
 def rows_at_once(state: State, similar: int) -> int:
     """In a stream. Similar rows take much more room than predictions do."""
     return 1 + _SIMILAR_CELLS // (similar * len(state.records.schema.columns)) if similar > 0 else MOST_ROWS

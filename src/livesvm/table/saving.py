@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,8 +75,14 @@ def sole_access(path: Path, patience: float, may_be_damaged: bool = False) -> It
         yield connection
 
 
-def write(state: State, files: Files, path: Path, connection: sqlite3.Connection | None) -> None:
-    """Under `sole_access`."""
+def write(
+    state: State,
+    files: Files,
+    path: Path,
+    connection: sqlite3.Connection | None,
+    committing: AbstractContextManager[None] | None = None,
+) -> None:
+    """Under `sole_access`. Inside `committing` it only reads the records."""
     seen = files.get(key := path.resolve())
     if connection is None:
         if seen is not None and format1_files.token_of(path) not in (None, seen.token):
@@ -94,7 +100,10 @@ def write(state: State, files: Files, path: Path, connection: sqlite3.Connection
             format1_files.remove_companions(path)
         else:
             members = _write_changes(state, changes, seen, connection) if changes else seen.members
-        database.commit(connection)
+        with committing or nullcontext():
+            if rows.is_copy_due(connection, len(state.records.fields)):
+                rows.write_copy(connection, contents.rows_of(state.records))
+            database.commit(connection)
     files[key] = seen_now(state, members)
 
 
@@ -166,8 +175,6 @@ def _write_changes(
     assert seen.members is not None
     keys = np.unique(np.concatenate([change.keys for change in changes if change.keys is not None]))
     rows.write(connection, contents.rows_of(state.records, keys), keys.tolist())
-    if rows.is_copy_due(connection, len(state.records.fields)):
-        rows.write_copy(connection, contents.rows_of(state.records))
     tables.add_changes(connection, [change.saved() for change in changes], MOST_KEPT, MOST_UNDONE)
     parts = ["totals"]
     if any(now is not then for now, then in zip(_tunings(state), seen.tunings, strict=True)):

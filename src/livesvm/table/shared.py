@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from livesvm._files import require_folder_of, require_writable
 from livesvm._slow import SlowWorkRefused, refusing_slow_work
+from livesvm._threads import sparing_a_core
 from livesvm._undo import Undo
 from livesvm.modelfile import from_tree
 from livesvm.persist import ModelFileError, container, database, tables
@@ -85,6 +86,7 @@ class SharedModel:
         self._being_replaced: object = None  # the version that a changed copy is being saved over
         self._watch = _Watch(path)
         self._in_use = Lock()
+        self._changer = Lock()  # keeps a dry run off the model while a change lets readers in
         self._asker = Lock()  # so that slow questions have one copy at a time
         self._writer = Lock()  # taken first, so that predictions go on while we wait for another process
 
@@ -104,29 +106,29 @@ class SharedModel:
     def changing(self, dry_run: bool = False) -> Iterator[TableModel]:
         """What the block changes is on disk when it ends, or else is not changed at all."""
         if dry_run:
-            with self.reading() as model, Undo() as undo:
+            with self._changer, self.reading() as model, Undo() as undo:
                 yield model
                 undo.roll_back()
             return
-        with self._writer, saving.sole_access(self._path, self._patience) as connection, self._in_use:
+        with self._writer, saving.sole_access(self._path, self._patience) as connection, self._changer, self._in_use:
             model = self._take(*self._read(_unless_blank(connection), self._version))
             with Undo() as undo:
                 undo.attributes(model)
                 yield model
-                self._version = model.catch_up_file(self._path, connection)
+                self._version = model.catch_up_file(self._path, connection, self._letting_readers_in())
 
     def change(self, work: Callable[[TableModel], _Answer], dry_run: bool = False) -> _Answer:
         """`changing`, without keeping readers waiting. Work that proves slow is taken back, and done on a copy."""
         with suppress(SlowWorkRefused), self.changing(dry_run) as model, refusing_slow_work():
             return work(model)
-        with self._writer:  # for a dry run too, so that there is one copy at a time
+        with self._writer, sparing_a_core():  # for a dry run too, so that there is one copy at a time
             return self._try_on_copy(work) if dry_run else self._change_copy(work)
 
     def ask(self, work: Callable[[TableModel], _Answer]) -> _Answer:
         """`reading`, without keeping others waiting. Work that proves slow is done on a copy."""
         with suppress(SlowWorkRefused), self.reading() as model, refusing_slow_work():
             return work(model)
-        with self._asker:
+        with self._asker, sparing_a_core():
             return self._try_on_copy(work)
 
     def _try_on_copy(self, work: Callable[[TableModel], _Answer]) -> _Answer:
@@ -146,6 +148,17 @@ class SharedModel:
                     self._model = copy
                     self._version = version
         return answer
+
+    @contextmanager
+    def _letting_readers_in(self) -> Iterator[None]:
+        """For the holder of `_in_use`, while it only writes to the disk."""
+        self._being_replaced = self._version
+        self._in_use.release()
+        try:
+            yield
+        finally:
+            self._in_use.acquire()
+            self._being_replaced = None
 
     @contextmanager
     def _replacing(self, version: object) -> Iterator[None]:
