@@ -94,4 +94,4 @@ def test_a_soft_sensors_rows_follow_those_that_are_not_yet_stored(path):
         given = [predict(client, row).json()["rows"][0] for row in rows]
         assert len(load(path).ids_) < 3910
     assert_allclose([row["impurity_predicted"] for row in given], model.predict(process[3900:]).iloc[:, 0], atol=0.02)
-    assert not any(row["unusual_input"] for row in given)
+    assert [row["unusual_reason"] for row in given] == model.predict(process[3900:])["unusual_reason"].tolist()
