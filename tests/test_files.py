@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from livesvm import TableModel
-from livesvm.reading import files
+from livesvm.reading import delimited
 from livesvm.reading.cells import folded
 from livesvm.reading.files import read_table
 
@@ -69,7 +69,7 @@ def test_other_containers(tmp_path, monkeypatch):
     assert (ids[7], expected[1]) == ("007", [pd.Timestamp("2027-01-06"), "低碳", 49.8, 1.5])
     TABLE.to_excel(tmp_path / "table.xlsx", index=False, startrow=2, startcol=1)
     TABLE.to_parquet(tmp_path / "table.parquet")
-    monkeypatch.setattr(files, "_CELLS_A_CHUNK", 35)
+    monkeypatch.setattr(delimited, "_CELLS_A_CHUNK", 35)
     for path in (
         tmp_path / "table.xlsx",
         tmp_path / "table.parquet",
@@ -109,7 +109,7 @@ def test_tables_without_a_header(content, tmp_path):
 )
 def test_unclear_files_get_a_message(content, message, tmp_path):
     with pytest.raises(ValueError, match=message):
-        numbers_in(written(tmp_path, content))
+        numbers_in(written(tmp_path, content), target="strength")
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,9 @@ from typing import Any, Literal
 
 Interface = Literal["python", "command", "http"]
 
-ROUTINE = (
-    "new_settings",
-    "new_class",
-    "column_used",
-    "retest",
-    "lab_time",
-    "lab_columns",
-    "association",
-)  # nothing is amiss, so Python does not warn
+# Nothing is amiss, so Python does not warn. The first are about how a table was read.
+READING = ("lab_time", "lab_columns", "clock_column", "id_column")
+ROUTINE = (*READING, "new_settings", "new_class", "column_used", "retest", "association")
 _MOST_LISTED = 5
 
 _TERMS: dict[Interface, dict[str, str]] = {
@@ -30,6 +24,8 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "ignore": 'retune(ignore="{column}")',
         "changed": 'retune(changed_at="{value}")',
         "retune": "retune()",
+        "categorical": "categorical={column!r}",
+        "use_at_fit": "use={column!r}",
         "status": "status()",
         "waiting": "rows(waiting=True)",
         "ordered": "ordered=True or time",
@@ -45,6 +41,8 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "ignore": "`livesvm retune --ignore {column!r}`",
         "changed": "`livesvm retune --changed-at {value!r}`",
         "retune": "`livesvm retune`",
+        "categorical": "--categorical {column!r}",
+        "use_at_fit": "--use {column!r}",
         "status": "`livesvm status`",
         "waiting": "`livesvm rows --waiting`",
         "ordered": "--ordered or --time",
@@ -60,6 +58,8 @@ _TERMS: dict[Interface, dict[str, str]] = {
         "ignore": '"ignore": ["{column}"] in POST /retune',
         "changed": '"changed_at": "{value}" in POST /retune',
         "retune": "POST /retune",
+        "categorical": "a fit with --categorical",
+        "use_at_fit": '"use" in POST /retune',
         "status": "the alarms",
         "waiting": "GET /rows?waiting=true",
         "ordered": '"ordered": true in POST /retune',
@@ -77,6 +77,13 @@ _ADVICE = {
     "unknown_column": "To record a new input, use {use}.",
     "column_ignored": "To keep it, use {use}.",
     "bounded_plan": "To learn every row, use {exact}.",
+    "date_order": "If that is wrong, give --time-format day-first, month-first or year-first.",
+    "time_numbers": "If it counts something else, give --time-format number.",
+    "numbers_as_text": "If it is for numbers, correct such cells or use {na}. If not, {categorical} says so.",
+    "id_column": "If it is a measurement, name it with {use_at_fit}.",
+    "sheet": "To read another, give --sheet.",
+    "header_rows": "If that is wrong, give --header-row.",
+    "detection_limit": "To take such a cell as missing, declare it so.",
     # Alarms
     "shift": "Check the lab and the plant. If the process has changed, use {changed}.",
     "lost_skill": "Look for a cause that the inputs do not show, or for mixed-up results. Then use {retune}.",

@@ -17,6 +17,7 @@ from livesvm.cli.console import (
     say_routine_notes,
     say_scores,
 )
+from livesvm.cli.inputs import Inputs
 from livesvm.notes import counted, listed
 
 _DRY_RUN = "Dry run, so nothing was changed."
@@ -35,8 +36,7 @@ _SEARCHED = ("method", "size", "kernel", "C", "gamma", "epsilon", "lags")
 def update(
     data: Path | None,
     lab: Path | None,
-    encoding: str,
-    decimal: str | None,
+    inputs: Inputs,
     model_path: Path,
     na: list[str] | None,
     dry_run: bool,
@@ -51,13 +51,12 @@ def update(
       livesvm update lab_results.csv --model mill.lsvm
       livesvm update process.csv --lab samples.csv --model column.lsvm
     """
-    from livesvm.reading.files import read_table
     from livesvm.table.shared import SharedModel
 
     if data is None and lab is None:
         raise click.UsageError("Give a file of rows, --lab with a file of results, or both.")
-    table, results = (path and read_table(path, encoding=encoding, decimal=decimal) for path in (data, lab))
     with progress_bar("Updating"), SharedModel(model_path).changing(dry_run) as model:
+        table, results = inputs.with_lab(data, lab, model)
         counts, notes = model.update(table, lab=results, na=na, source=named(data, lab), **reading)
     say_routine_notes(notes)
     skipped = f", {counts.aged_out} aged out and skipped" * (counts.aged_out > 0)
@@ -74,13 +73,7 @@ def update(
 @options.reading
 @options.dry_run
 def forget(
-    ids: tuple[str, ...],
-    model_path: Path,
-    file: Path | None,
-    encoding: str,
-    decimal: str | None,
-    dry_run: bool,
-    **times: str | None,
+    ids: tuple[str, ...], model_path: Path, file: Path | None, inputs: Inputs, dry_run: bool, **times: str | None
 ) -> None:
     """Remove rows, as if they had never been seen. This cannot be undone, and nor then can the changes before it.
 
@@ -90,11 +83,10 @@ def forget(
       livesvm forget --from 2027-03-01 --to 2027-03-02 --model mill.lsvm --dry-run
       livesvm forget --file wrong_mill.csv --model mill.lsvm
     """
-    from livesvm.reading.files import read_table
     from livesvm.table.shared import SharedModel
 
-    table = file and read_table(file, encoding=encoding, decimal=decimal)
     with progress_bar("Forgetting"), SharedModel(model_path).changing(dry_run) as model:
+        table = file and inputs.table(file, model)
         gone, notes = model.erase(list(ids) or None, file=table, dry_run=dry_run, **times)
     say_routine_notes(notes)
     if dry_run:
@@ -216,13 +208,13 @@ def rows(ids: tuple[str, ...], model_path: Path, output: Path | None, **picking:
       livesvm rows --waiting --model mill.lsvm --output waiting.csv
     """
     from livesvm.table.shared import load_table_model
-    from livesvm.table.writing import write_csv
+    from livesvm.table.writing import write_table
 
     refuse_overwriting([output], [], model_path)
     table = load_table_model(model_path).rows(list(ids) or None, **picking)
     if table.index.name is not None:
         table = table.reset_index(names="row" if "row" not in table else "row number")
-    write_csv([(table, table[[]])], output)
+    write_table([(table, table[[]])], output)
 
 
 def _table_of(changes: list[dict[str, Any]]) -> str:

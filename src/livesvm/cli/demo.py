@@ -92,7 +92,7 @@ def _tables() -> dict[str, Any]:
 
 
 def _write_files(folder: Path) -> None:
-    from livesvm.table.writing import csv_parts, write_csv
+    from livesvm.table.writing import csv_parts, write_table
 
     tables = _tables()
     for name, table in tables.items():
@@ -100,7 +100,7 @@ def _write_files(folder: Path) -> None:
             raise ValueError(f"{path} exists, and is not the demo's. Give --files another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
-        write_csv([(table, table[[]])], folder / name)
+        write_table([(table, table[[]])], folder / name)
     say(f"Wrote simulated data (no real plant's) to {folder}: {', '.join(tables)}.")
 
 

@@ -8,7 +8,16 @@ import click
 
 from livesvm._files import require_folder_of
 from livesvm.cli import options
-from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choices, say_columns, show_review
+from livesvm.cli.console import (
+    progress_bar,
+    refuse_overwriting,
+    say,
+    say_choices,
+    say_columns,
+    say_routine_notes,
+    show_review,
+)
+from livesvm.cli.inputs import Inputs
 
 
 @click.command()
@@ -29,8 +38,7 @@ from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_choic
 @options.as_json
 def replay(
     data: Path,
-    encoding: str,
-    decimal: str | None,
+    inputs: Inputs,
     lab: Path | None,
     start: int | None,
     baseline: tuple[str, ...],
@@ -46,19 +54,18 @@ def replay(
       livesvm replay coils.csv --target tensile --ordered --delay 20 --report report.html
     """
     from livesvm import TableModel
-    from livesvm.reading.files import read_table
-    from livesvm.table.writing import write_csv
+    from livesvm.table.writing import check_output, write_table
 
     refuse_overwriting([report, output], [data, lab])
-    if output is not None:
-        require_folder_of(output)
-        if report is not None and output.resolve() == report.resolve():
-            raise click.UsageError("--output and --report name the same file.")
-    table, results = (path and read_table(path, encoding=encoding, decimal=decimal) for path in (data, lab))
+    check_output(output)
+    if output is not None and report is not None and output.resolve() == report.resolve():
+        raise click.UsageError("--output and --report name the same file.")
     model = TableModel(**parameters)
+    table, results = inputs.with_lab(data, lab, model)
     result = replay_and_show(model, table, data.name, report, as_json, start=start, lab=results, baseline=baseline)
     if output is not None:
-        write_csv([(result.given, result.predicted)], output)
+        result.given.attrs = table.attrs
+        write_table([(result.given, result.predicted)], output)
         say(f"Wrote {output}.")
 
 
@@ -70,24 +77,23 @@ def replay(
 )
 @click.option("--clusters", type=click.IntRange(1), metavar="N", help="By default the method finds how many.")
 @options.output
-def cluster(data: Path, encoding: str, decimal: str | None, output: Path | None, **parameters: Any) -> None:
+def cluster(data: Path, inputs: Inputs, output: Path | None, **parameters: Any) -> None:
     """Print the rows as CSV, with each one's cluster.
 
     \b
     Example:
       livesvm cluster coils.csv --id coil --ignore tensile --output clusters.csv
     """
-    from livesvm.reading.files import read_table
     from livesvm.table.clustering import cluster_table
-    from livesvm.table.writing import write_csv
+    from livesvm.table.writing import write_table
 
     refuse_overwriting([output], [data])
     with progress_bar("Clustering"):
-        table = read_table(data, encoding=encoding, decimal=decimal)
+        table = inputs.table(data, None)
         added, kinds, ignored = cluster_table(table, **parameters)
     say_columns(kinds, ignored)
     say(f"{added['cluster'].nunique()} clusters, the largest of {added['cluster'].value_counts().max()} rows.")
-    write_csv([(table, added)], output)
+    write_table([(table, added)], output)
 
 
 def replay_and_show(
@@ -102,6 +108,7 @@ def replay_and_show(
         result = replay_table(
             model, table, batch=model.batch, delay=model.delay, on_start=say_choices, progress=progress, **asked
         )
+    say_routine_notes(result.model.notes_)
     if as_json:
         click.echo(json.dumps(result.summary("command"), indent=2))
     for name, target in {} if as_json else result.targets.items():

@@ -9,6 +9,7 @@ import click
 
 from livesvm.cli import options
 from livesvm.cli.console import progress_bar, refuse_overwriting, say, show_review
+from livesvm.cli.inputs import Inputs
 from livesvm.notes import Note, counted
 
 ALARM_STATUS = 3
@@ -64,9 +65,7 @@ def _show_status(facts: dict[str, Any]) -> None:
 @options.missing
 @options.day_first
 @options.output
-def suggest(
-    data: Path, encoding: str, decimal: str | None, model_path: Path, output: Path | None, **asked: Any
-) -> None:
+def suggest(data: Path, inputs: Inputs, model_path: Path, output: Path | None, **asked: Any) -> None:
     """Print the rows as CSV, with the smallest change in some inputs that reaches an aim.
 
     It keeps to rows like those seen, and says when there is no such change. It rests on association in past data.
@@ -75,16 +74,16 @@ def suggest(
     Example:
       livesvm suggest today.csv --model mill.lsvm --aim tensile=480: --vary coiling_temperature=560:680
     """
-    from livesvm.reading.files import read_table
     from livesvm.table.shared import load_table_model
-    from livesvm.table.writing import write_csv
+    from livesvm.table.writing import check_output, write_table
 
     refuse_overwriting([output], [data], model_path)
-    table = read_table(data, encoding=encoding, decimal=decimal)
+    check_output(output)
+    table = inputs.table(data, model := load_table_model(model_path))
     notes: list[Note] = []
     with progress_bar("Searching"):
-        added = load_table_model(model_path).suggest(table, notes=notes, **asked)
-    write_csv([(table, added)], output)
+        added = model.suggest(table, notes=notes, **asked)
+    write_table([(table, added)], output)
     say(f"The aim can be reached in {added['reaches_aim'].sum():,} of {counted(len(added), 'row')}.")
     for note in notes:
         say(f"note: {note.text('command')}")

@@ -8,6 +8,7 @@ import click
 
 from livesvm.cli import options
 from livesvm.cli.console import named, progress_bar, refuse_overwriting, say, say_choices, say_routine_notes, say_scores
+from livesvm.cli.inputs import Inputs
 from livesvm.limits import MOST_WAITING
 from livesvm.notes import counted
 
@@ -19,9 +20,7 @@ from livesvm.notes import counted
 @options.learning
 @options.keeping(exportable=False, most_waiting=MOST_WAITING)
 @click.option("--force", is_flag=True, help="Replace the model file if it exists.")
-def fit(
-    data: Path, encoding: str, decimal: str | None, model_path: Path, lab: Path | None, force: bool, **parameters: Any
-) -> None:
+def fit(data: Path, inputs: Inputs, model_path: Path, lab: Path | None, force: bool, **parameters: Any) -> None:
     """Train a model on a table, choosing any settings that are not given.
 
     \b
@@ -29,14 +28,13 @@ def fit(
       livesvm fit coils.csv --target tensile --target yield --id coil --model mill.lsvm
     """
     from livesvm import TableModel
-    from livesvm.reading.files import read_table
     from livesvm.table.shared import check_new_model
 
     refuse_overwriting([model_path], [data, lab], may_be_model=True)
     check_new_model(model_path, force)
     with progress_bar("Fitting"):
-        table, results = (path and read_table(path, encoding=encoding, decimal=decimal) for path in (data, lab))
-        model = TableModel(**parameters).fit(table, lab=results, source=named(data, lab))
+        table, results = inputs.with_lab(data, lab, model := TableModel(**parameters))
+        model.fit(table, lab=results, source=named(data, lab))
         check_new_model(model_path, force)  # the fit took a while
         model.save(model_path)
     say_routine_notes(model.notes_)
@@ -66,31 +64,28 @@ def fit(
 )
 @click.option("--settled", is_flag=True, help="As if each row's inputs had held for longer than any dead time.")
 @click.option("--log", is_flag=True, help="Also add the rows to the model, to be scored when their results come.")
-def predict(
-    data: Path, encoding: str, decimal: str | None, model_path: Path, output: Path | None, **asked: Any
-) -> None:
+def predict(data: Path, inputs: Inputs, model_path: Path, output: Path | None, **asked: Any) -> None:
     """Print the rows as CSV, with predictions, intervals or probabilities, and a flag for unusual inputs.
 
     \b
     Example:
       livesvm predict today.csv --model mill.lsvm --spec tensile=470:630 --explain --output predicted.csv
     """
-    from livesvm.reading.files import read_chunks, read_table
     from livesvm.table.shared import SharedModel, load_table_model
-    from livesvm.table.writing import write_csv
+    from livesvm.table.writing import write_table
 
     refuse_overwriting([output], [data], model_path)
     if asked["log"]:
-        table = read_table(data, encoding=encoding, decimal=decimal)
         with SharedModel(model_path).changing() as model:  # rows are logged only if their predictions are written
-            write_csv([(table, model.predict(table, **asked))], output)
+            table = inputs.table(data, model)
+            write_table([(table, model.predict(table, **asked))], output)
         return say(f"Logged {counted(model.last_update_.added, 'new row')}.")
-    chunks = read_chunks(data, encoding=encoding, decimal=decimal)
-    pieces = load_table_model(model_path).predict_chunks(chunks, **asked)
+    model = load_table_model(model_path)
+    pieces = model.predict_chunks(inputs.chunks(data, model), **asked)
     if output is None:  # a bar would run into the rows
-        return write_csv(pieces, output)
+        return write_table(pieces, output)
     with progress_bar("Predicting"):
-        write_csv(pieces, output)
+        write_table(pieces, output)
 
 
 @click.command()

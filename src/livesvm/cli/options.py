@@ -1,12 +1,13 @@
 """Options that several commands share. Those for columns and settings are named as TableModel's parameters."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from livesvm.cli.inputs import Inputs
 from livesvm.kernels.kinds import KINDS
 from livesvm.table.methods import METHODS, RETEST_RULES
 
@@ -37,7 +38,7 @@ def _key(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str |
 
 model = click.option("--model", "model_path", type=FILE, required=True, help="The model file.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-output = click.option("--output", type=FILE, help="Write here rather than to stdout.")
+output = click.option("--output", type=FILE, help="Write here rather than to stdout: .csv, .xlsx or .parquet.")
 report = click.option("--report", type=FILE, help="Also write an offline HTML report.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 ids = click.argument("ids", nargs=-1, metavar="[ID...]")
@@ -55,11 +56,36 @@ spec = click.option(
     callback=_listed,
     help="A target's limits; either may be empty. COL@GROUP=LOW:HIGH is for one group.",
 )
+_READING = ("encoding", "decimal", "sheet", "header_row", "time_format")
+
+
+def _as_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Hands a command those options as one argument."""
+
+    @wraps(command)
+    def bundled(**given: Any) -> Any:
+        options = {name: given.pop(name) for name in _READING}
+        return command(inputs=Inputs(**options), **given)
+
+    return bundled
+
+
 reading = _together(
     click.option("--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or gb18030."),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file leaves it unclear."
     ),
+    click.option("--sheet", metavar="NAME", help="Of a workbook. By default, the visible one that has the target."),
+    click.option(
+        "--header-row",
+        type=click.IntRange(0, 10_000),
+        metavar="N",
+        help="The row that has the names, from 1, or 0 for none.",
+    ),
+    click.option(
+        "--time-format", metavar="F", help="Such as '%y/%m/%d %H:%M'; or year-first, excel, epoch, epoch-ms or number."
+    ),
+    _as_inputs,
 )
 data = _together(click.argument("data", type=FILE), reading)
 missing = click.option(
@@ -156,6 +182,12 @@ learning = _together(
     click.option(
         "--task", type=click.Choice(["classification", "regression"]), help="By default, told from the target."
     ),
-    click.option("--time", **_COLUMN, help="The rows are a series, in the order of this column."),
+    click.option(
+        "--time",
+        multiple=True,
+        **_COLUMN,
+        callback=_key,
+        help="The rows are a series, in the order of this column. Repeat for a date and a clock.",
+    ),
     settings(ordered=False, delay=0, batch=1, method="auto", level=0.9, search_seconds=30),
 )

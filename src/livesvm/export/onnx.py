@@ -16,7 +16,6 @@ from livesvm.export.onnx_graph import DOUBLE, FLOAT, Graph
 from livesvm.export.onnx_svm import decision_values, encoded_rows
 from livesvm.export.portable import Portable, PortableCommittee
 from livesvm.export.scaling import Scaling, unscaled
-from livesvm.reading.names import require
 from livesvm.table.fitted import FittedTarget
 from livesvm.table.model import TableModel
 
@@ -111,10 +110,8 @@ def _table_outputs(
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     rows = model.rows()
     rows = rows[:: 1 + len(rows) // _CHECKED_ROWS]
-    if model.time is not None:
-        rows = (
-            rows.assign(**{require(model.time, list(rows.columns)): None}) if model.time not in model.kinds_ else rows
-        )
+    times = [each["name"] for each in model.columns() if each["role"] == "time" and not each["is_input"]]
+    rows = rows.assign(**dict.fromkeys(times))
     cells = {}
     for name, kind in model.kinds_.items():
         if kind == "date":

@@ -6,6 +6,9 @@ import numpy as np
 
 _FEWEST = 20  # values, before any can be told from the rest
 _FEWEST_CODES = 3
+_KNOWN_CODE = re.compile(r"-?9{3,}(\.(9+|25))?|-?(32767|32768|65535|2147483647|2147483648|4294967295)")
+_SMALLEST_OTHER_CODE = 99  # below it, a repeated far value is likelier a setting, such as an alloy's addition
+_FAR_RANGES = 10
 _ROUNDING = 1e-9  # of the median: a smaller deviation is no deviation
 
 
@@ -29,13 +32,24 @@ def reach_of(values: np.ndarray, gap: float, share: float, least: float = 0.0) -
 
 
 def missing_code(values: np.ndarray) -> float:
-    """A repeated lowest or highest value such as −200 or 9999, well apart from the others, or else NaN."""
+    """A lowest or highest value that stands for "no reading", or else NaN.
+
+    One that looks like a code, such as −200 or 9999, must repeat and be well apart from the others. Any other must also
+    be far beyond them, and a well-known one that is so far need not repeat.
+    """
     for code in (values.min(), values.max()) if len(values) >= _FEWEST else ():
-        if code != int(code) or not (code <= -9 or re.fullmatch("9{3,}", f"{code:.0f}")):
+        is_known = _KNOWN_CODE.fullmatch(f"{code:.10g}") is not None
+        is_likely = is_known or (code == int(code) and code <= -9)
+        if not (is_likely or abs(code) >= _SMALLEST_OTHER_CODE):
             continue
         others = values[values != code]
-        if len(values) - len(others) >= _FEWEST_CODES and len(distinct := np.unique(others)) > 2:
-            low, high = np.quantile(others, [0.25, 0.75])
-            if np.abs(distinct - code).min() > max(abs(code) / 2, (high - low) / 4, 5 * np.median(np.diff(distinct))):
-                return float(code)
+        repeats = len(values) - len(others) >= _FEWEST_CODES
+        if not (repeats or is_known) or len(distinct := np.unique(others)) <= 2:
+            continue
+        lowest, low, high, highest = np.quantile(others, [0.05, 0.25, 0.75, 0.95], method="nearest")
+        gap = np.abs(distinct - code).min()
+        is_apart = gap > max(abs(code) / 2, (high - low) / 4, 5 * np.median(np.diff(distinct)))
+        is_far = gap > _FAR_RANGES * (highest - lowest) > 0
+        if is_apart and (is_far or (is_likely and repeats)):
+            return float(code)
     return np.nan

@@ -10,6 +10,8 @@ from livesvm.features.layout import Layout, covered_cycles
 from livesvm.reading.cells import codes_of
 from livesvm.reading.schema import Column, Schema
 
+NUMBERED_ID = "a running number or an id"
+
 _ID_NAME = re.compile(r"(?i)(\b|_)(id|no|nr|num|number|index|serial|coil|heat|batch|lot|unnamed)(\b|_)|[号#]")
 _HEAD = 5000  # cells that tell whether a column is an id
 _FEWEST_IDS = 10
@@ -45,8 +47,7 @@ class Review(NamedTuple):
     @classmethod
     def of(cls, cells: np.ndarray, schema: Schema, declared: Declared) -> "Review":
         codes = np.full(len(schema.columns), np.nan)
-        reaches = np.full(len(schema.columns), np.inf)
-        middles = np.zeros(len(schema.columns))
+        low, high = np.repeat([[-np.inf], [np.inf]], len(schema.columns), axis=1)
         features = []
         ignored = dict(schema.left_out)
         cycles = []
@@ -66,7 +67,7 @@ class Review(NamedTuple):
                 continue
             features.append(at)
             if column.kind == "number":
-                middles[at], reaches[at] = min((reach_of(values, *rule) for rule in _WILD), key=lambda found: found[1])
+                low[at], high[at] = _ends(values, has_code=not np.isnan(codes[at]))
             elif column.kind == "date" and declared.has_cycles:
                 cycles += [(at, cycle) for cycle in covered_cycles(values)]
         layout = Layout.of(
@@ -74,7 +75,7 @@ class Review(NamedTuple):
             cycles,
             [at for at in features if schema.columns[at].is_category],
         )
-        return cls(len(cells), features, ignored, layout, codes, middles - reaches, middles + reaches)
+        return cls(len(cells), features, ignored, layout, codes, low, high)
 
     def require_features(self) -> None:
         if not self.features:
@@ -83,6 +84,19 @@ class Review(NamedTuple):
 
     def is_wild(self, cells: np.ndarray) -> np.ndarray:
         return (cells < self.low) | (cells > self.high)
+
+
+def _ends(values: np.ndarray, has_code: bool) -> tuple[float, float]:
+    """Of what an input can be. A column that has one code may have others, which lie outside."""
+    middle, reach = min((reach_of(values, *rule) for rule in _WILD), key=lambda found: found[1])
+    low, high = middle - reach, middle + reach
+    while has_code and not np.isnan(code := missing_code(values := values[(values >= low) & (values <= high)])):
+        low, high = (
+            ((code + values[values > code].min()) / 2, high)
+            if code < middle
+            else (low, (code + values[values < code].max()) / 2)
+        )
+    return low, high
 
 
 def _why_ignored(at: int, values: np.ndarray, rows: int, schema: Schema, declared: Declared) -> str | None:
@@ -109,4 +123,4 @@ def _why_an_id(column: Column, head: np.ndarray, rows: int) -> str | None:
     if (head != head.round()).any() or len(np.unique(head)) < len(head):
         return None
     is_running = abs(np.sign(np.diff(head)).mean()) > 0.9 or np.ptp(head) < 1.5 * rows
-    return "a running number or an id" if is_running or _ID_NAME.search(column.name) else None
+    return NUMBERED_ID if is_running or _ID_NAME.search(column.name) else None

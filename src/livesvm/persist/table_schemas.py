@@ -11,6 +11,19 @@ _NAMES = OneOf(None, str, [str])
 _NUMBER = int | float
 _FLOATS = Array(np.float64, 1)
 _INTEGERS = Array(np.int64, 1)
+_COLUMN = {
+    "name": str,
+    "kind": str,
+    "decimal": str | None,
+    "day_first": bool | None,
+    "utc_offset": int,
+    "truth": OneOf(None, [str]),
+    "required": bool,
+    "missing_code": _NUMBER | None,
+    "unit": Omissible(str),
+    "time_format": Omissible(str),
+    "clock": Omissible(str),
+}
 
 HEADER: Schema = {
     "lineage": str,
@@ -24,7 +37,7 @@ HEADER: Schema = {
         "na": _NAMES,
         "day_first": bool | None,
         "task": str | None,
-        "time": str | None,
+        "time": _NAMES,
         "group": Omissible(str | None),
         "ordered": bool,
         "delay": int | str,
@@ -44,20 +57,11 @@ HEADER: Schema = {
         "most_waiting": int,
     },
     "schema": {
-        "columns": [
-            {
-                "name": str,
-                "kind": str,
-                "decimal": str | None,
-                "day_first": bool | None,
-                "utc_offset": int,
-                "truth": OneOf(None, [str]),
-                "required": bool,
-                "missing_code": _NUMBER | None,
-            }
-        ],
+        "columns": [_COLUMN],
         "targets": int,
         "key": [str],
+        "dated_key": Omissible([_COLUMN]),
+        "sheet": Omissible(str | None),
         "time": int | None,
         "left_out": DictOf(str, str),
     },

@@ -7,9 +7,10 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from livesvm.notes import Note, listed
-from livesvm.reading import cells
+from livesvm.reading import cells, clock_columns, dates
 from livesvm.reading.convert import Converted, convert, convert_plain
 from livesvm.reading.names import absence, absent_input
 from livesvm.reading.schema import Column, Schema, joined_id
@@ -56,7 +57,7 @@ class Reader:
     def for_learning(self, table: Table) -> Batch:
         """Any column but the id may be absent. What a row needs depends on whether it is new."""
         schema = self.schema
-        sheet = Sheet(table, [*schema.names, *schema.key], schema.known_names)
+        sheet = Sheet(table, [*schema.names, *schema.key, *_clocks(schema.columns)], schema.known_names)
         batch = self._converted(sheet, range(len(schema.columns)), sheet.has[:, : len(schema.columns)], True)
         left_out = {name.casefold() for name in schema.left_out}
         unknown = [name for name in sheet.others if name.casefold() not in left_out]
@@ -64,7 +65,7 @@ class Reader:
             self._refuse_near_misses(unknown, batch.has)
             finding = f"The model has no column {listed([*map(repr, unknown)])}, so those cells were not read."
             batch.notes.append(Note("unknown_column", finding, unknown[0]))
-        return batch._replace(ids=read_ids(sheet, schema.key) if schema.key else None)
+        return batch._replace(ids=read_ids(sheet, batch.schema, self.day_first) if schema.key else None)
 
     def for_predicting(self, table: Table) -> Batch:
         """Only the features are read, and the time if it is there. Nothing is settled."""
@@ -72,7 +73,7 @@ class Reader:
         if self.schema.time is not None and self.schema.time not in wanted:
             wanted.append(self.schema.time)
         columns = [self.schema.columns[at] for at in wanted]
-        sheet = Sheet(table, [column.name for column in columns], self.schema.known_names)
+        sheet = Sheet(table, [*(column.name for column in columns), *_clocks(columns)], self.schema.known_names)
         notes = []
         for at in () if sheet.has.all() else np.flatnonzero(~sheet.has[:, : len(self.features)].all(axis=0)):
             name = columns[at].name
@@ -80,7 +81,7 @@ class Reader:
                 where = f"{sheet.place(int(sheet.has[:, at].argmin()))}: " * (name in sheet)
                 raise ValueError(where + (absence if columns[at].kind == "date" else absent_input)(name, sheet.others))
             notes.append(Note("absent_column", f"{name!r} is now an input, and is taken as missing here.", name))
-        batch = self._converted(sheet, wanted, sheet.has, False)
+        batch = self._converted(sheet, wanted, sheet.has[:, : len(wanted)], False)
         batch.notes.extend(notes)
         return self.without_declared_codes(batch) if self.na else batch
 
@@ -111,6 +112,7 @@ class Reader:
                 notes.append(Note("unread_column", finding, column.name))
                 continue
             matrix[at] = converted.values
+            notes += converted.notes
             if converted.spellings is not None:
                 spellings[at] = converted.spellings
             if converted.column is not column and converted.column != column:
@@ -127,6 +129,8 @@ class Reader:
         return Batch(schema, matrix.T, spellings, has, None, sheet.others, sheet.place, notes, *roles)
 
     def _convert(self, sheet: Sheet, column: Column, marks: cells.Marks) -> Converted:
+        if column.clock is not None:
+            return convert(_with_clock(sheet, column), column, marks, self.na, self.day_first)
         few = sheet.few_cells(column.name)
         plain = None if few is None else convert_plain(few, column)
         return plain or convert(sheet.column(column.name), column, marks, self.na, self.day_first)
@@ -141,13 +145,42 @@ class Reader:
                     )
 
 
-def read_ids(sheet: Sheet, key: Sequence[str]) -> list[str]:
+def _clocks(columns: Sequence[Column]) -> list[str]:
+    return [column.clock for column in columns if column.clock is not None]
+
+
+def _with_clock(sheet: Sheet, column: Column) -> pd.Series:
+    """A table may also have the whole time in the one column, as we write it."""
+    given, clock = sheet.column(column.name), column.clock or ""
+    if clock in sheet:
+        return clock_columns.joined(given, sheet.column(clock))
+    if not clock_columns.has_own_clocks(given):
+        raise ValueError(f"{absence(clock, sheet.others)} It has the time of day for {column.name!r}.")
+    return given
+
+
+def timed_key(schema: Schema) -> dict[str, Column]:
+    """By name, the key's columns that are matched as times."""
+    columns = [*schema.dated_key, *(schema.columns[at] for at in schema.dates if at == schema.time)]
+    return {column.name: column for column in columns if column.name in schema.key}
+
+
+def as_id_times(given: pd.Series, column: Column, marks: cells.Marks, day_first: bool | None) -> list[str]:
+    seconds = dates.read_dates(given, column, marks, (), day_first).seconds
+    return [each or "" for each in dates.spelled_times(seconds, column)]
+
+
+def read_ids(sheet: Sheet, schema: Schema, day_first: bool | None = None) -> list[str]:
     parts = []
-    for name in key:
+    timed = timed_key(schema)
+    for name in schema.key:
         if name not in sheet:
             raise ValueError(absence(name, sheet.others))
         few = sheet.few_cells(name)
-        if few is not None and all(type(cell) in (str, int) for cell in few):
+        if (column := timed.get(name)) is not None:
+            given = sheet.column(name) if column.clock is None else _with_clock(sheet, column)
+            texts = as_id_times(given, column, sheet.marks, day_first)
+        elif few is not None and all(type(cell) in (str, int) for cell in few):
             texts = [str(cell).strip() for cell in few]
         else:
             texts = cells.text(sheet.column(name)).tolist()

@@ -11,9 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from livesvm.notes import Note, counted, listed
+from livesvm.reading import words
+
 LARGEST_NUMBER = 1e100
+_MOST_WORDS = 20  # that a message lists
 _NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float")
-_NO_NUMBER = ["", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "?", "\N{EM DASH}", "\N{EN DASH}"]
 _GROUP_GAP = "(\\d)[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}](\\d\\d\\d)"
 
 
@@ -23,10 +26,11 @@ def _written_with(mark: str) -> str:
 
 
 _NUMBER = {mark: _written_with(mark) for mark in ".,"}
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
 
 
 class Marks(NamedTuple):
-    """What is known of the decimal mark before a column's cells are looked at."""
+    """What is known of how cells are written before a column's cells are looked at."""
 
     given: str | None = None  # by the user, for this file
     shown: str | None = None  # by the file's other cells
@@ -34,11 +38,20 @@ class Marks(NamedTuple):
     is_typed: bool = False  # the file stores numbers as numbers, so a point in one is ours
     settled: str | None = None  # when the model first read this column
     may_settle: bool = True
+    time_format: str | None = None  # given by the user, for this file
 
     @classmethod
     def of(cls, attrs: Mapping[Any, Any]) -> "Marks":
         """From the `attrs` that the file reader leaves on a table."""
-        return cls(attrs.get("decimal"), attrs.get("decimal_shown"), attrs.get("decimal_usual"), "typed" in attrs)
+        marks = cls(attrs.get("decimal"), attrs.get("decimal_shown"), attrs.get("decimal_usual"), "typed" in attrs)
+        return marks._replace(time_format=attrs.get("time_format"))
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray  # NaN for a missing cell
+    mark: str | None = None  # the decimal mark, if text showed one
+    unit: str | None = None  # that the cells were written with
+    notes: tuple[Note, ...] = ()
 
 
 def place(column: pd.Series, position: int) -> str:
@@ -79,14 +92,38 @@ def codes_of(na: Sequence[str]) -> list[float]:
 
 
 def _number_text(column: pd.Series, na: Sequence[str]) -> pd.Series:
-    cells = (
-        text(column, na)
-        .str.normalize("NFKC")
-        .str.replace("\N{MINUS SIGN}", "-")
-        .str.replace(_GROUP_GAP, r"\1\2", regex=True)
-    )
-    cells = cells.str.replace(_GROUP_GAP, r"\1\2", regex=True)  # matches cannot overlap, so every other gap is left
-    return cells.mask(cells.str.lower().isin(_NO_NUMBER), "")
+    cells = text(column, na)
+    cells = cells if cells.str.isascii().all() else cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    for _ in range(2):  # matches cannot overlap, so every other gap is left
+        cells = cells.str.replace(_GROUP_GAP, r"\1\2", regex=True)
+    return cells.mask(cells.str.lower().isin(list(words.BLANKS)), "")
+
+
+def are_numbers(cells: pd.Series) -> np.ndarray:
+    return cells.str.fullmatch("|".join(_NUMBER.values())).to_numpy(bool)
+
+
+def _is_amount(word: str) -> bool:
+    amount = words.without_unit(words.without_limit(word)[1])
+    return words.is_undetected(word) or (amount is not None and _ANY_NUMBER.fullmatch(amount[0]) is not None)
+
+
+def are_amounts(column: pd.Series) -> np.ndarray:
+    """For each cell, whether it is a number, perhaps with a unit or as a limit."""
+    cells = _number_text(column, ())
+    found = are_numbers(cells).copy()
+    places, distinct = pd.factorize(cells[~found])
+    found[~found] = np.array([*map(_is_amount, distinct)], bool)[places]
+    return found
+
+
+def amounts_and_words(column: pd.Series, na: Sequence[str]) -> tuple[pd.Series, pd.Series]:
+    """The cells that are amounts, and those that are neither amounts, missing nor status words."""
+    cells = _number_text(column, na)
+    is_amount = are_amounts(cells)
+    others = cells[~is_amount]
+    places, distinct = pd.factorize(others)
+    return cells[is_amount], others[~words.is_no_reading(pd.Series(distinct, dtype="string"))[places]]
 
 
 def decimal_mark(cells: pd.Series) -> str | None:
@@ -108,23 +145,26 @@ def share_of_numbers(column: pd.Series, na: Sequence[str] = ()) -> float:
         return 1.0 if column.notna().any() else np.nan
     if not na and are_plain_numbers(column):
         return 1.0
-    cells = _number_text(column, na)
-    cells = cells[cells != ""]
-    return float(cells.str.fullmatch("|".join(_NUMBER.values())).mean()) if len(cells) else np.nan
+    amounts, others = amounts_and_words(column, na)
+    return len(amounts) / (len(amounts) + len(others)) if len(amounts) + len(others) else np.nan
 
 
-def numbers(column: pd.Series, marks: Marks, na: Sequence[str] = ()) -> tuple[np.ndarray, str | None]:
-    """Floats, with NaN for missing cells, and the decimal mark if text showed one. Codes in `na` stay numbers."""
-    if types.is_numeric_dtype(column) or types.infer_dtype(column) in _NUMERIC_OBJECTS:
-        values, mark = _typed_numbers(column), None
+def numbers(column: pd.Series, marks: Marks, na: Sequence[str] = (), unit: str | None = None) -> Numbers:
+    """Codes in `na` stay numbers. Any unit in the cells must be `unit`, if that is given."""
+    if types.is_timedelta64_dtype(column):
+        found = Numbers(column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan), None, words.DURATION)
+    elif types.is_numeric_dtype(column) or types.infer_dtype(column) in _NUMERIC_OBJECTS:
+        found = Numbers(_typed_numbers(column))
     elif column.dtype == object and (is_typed := column.map(_is_float).to_numpy(bool)).any():
-        values, mark = numbers(column.mask(is_typed, ""), marks, na)
-        values = np.where(is_typed, column.where(is_typed).to_numpy(np.float64), values)
+        found = numbers(column.mask(is_typed, ""), marks, na, unit)
+        found = found._replace(values=np.where(is_typed, column.where(is_typed).to_numpy(np.float64), found.values))
     else:
-        values, mark = _text_numbers(column, marks, [word for word in na if code_of(word) is None])
-    if (huge := np.abs(values) > LARGEST_NUMBER).any():
-        raise ValueError(f"{place(column, int(huge.argmax()))}: {values[huge][0]} is not a usable number.")
-    return values, mark
+        found = _text_numbers(column, marks, [word for word in na if code_of(word) is None], unit)
+    if not (huge := np.abs(found.values) > LARGEST_NUMBER).any():
+        return found
+    finding = f"{column.name!r} has values such as {found.values[huge][0]:g}, which are taken as missing."
+    note = Note("wild_input", finding, str(column.name))
+    return found._replace(values=np.where(huge, np.nan, found.values), notes=(*found.notes, note))
 
 
 def _typed_numbers(column: pd.Series) -> np.ndarray:
@@ -138,14 +178,77 @@ def _is_float(cell: object) -> bool:
     return isinstance(cell, float | np.floating)
 
 
-def _text_numbers(column: pd.Series, marks: Marks, na: Sequence[str]) -> tuple[np.ndarray, str | None]:
+def _text_numbers(column: pd.Series, marks: Marks, na: Sequence[str], unit: str | None) -> Numbers:
     expects_points = marks.is_typed or "," not in (marks.given, marks.shown, marks.settled)
     if expects_points and (values := _plain_numbers(column)) is not None:
         has_points = not marks.is_typed and (values != values.round())[~np.isnan(values)].any()
-        return values, "." if has_points else marks.given or marks.shown or marks.usual
+        return Numbers(values, "." if has_points else marks.given or marks.shown or marks.usual)
     cells = _number_text(column, na)
-    mark = _mark_for(column, cells, marks._replace(settled=None) if marks.is_typed else marks)
-    return _written_numbers(column, cells, mark or "."), None if marks.is_typed else mark
+    plain = _Plain(column, cells, unit)
+    mark = _mark_for(column, plain.cells, marks._replace(settled=None) if marks.is_typed else marks)
+    values = _written_numbers(column, plain.cells, mark or ".")
+    values = np.where(plain.is_below & (values > 0), values / 2, values)
+    return Numbers(values, None if marks.is_typed else mark, plain.unit, tuple(plain.notes))
+
+
+class _Plain:
+    """A column's cells without their status words, limits' signs and units."""
+
+    def __init__(self, column: pd.Series, cells: pd.Series, unit: str | None) -> None:
+        self.cells = cells
+        self.unit = unit
+        self.is_below = np.zeros(len(cells), bool)
+        self.notes: list[Note] = []
+        self._name = str(column.name)
+        (odd,) = (~are_numbers(cells) & (cells != "").to_numpy(bool)).nonzero()
+        if len(odd) == 0:
+            return
+        places, distinct = pd.factorize(cells.iloc[odd])
+        signs, texts, units = np.array([*map(self._parts, distinct)], object).T
+        self.cells = cells.copy()
+        self.cells.iloc[odd] = texts[places]
+        self.is_below[odd] = (signs == "<")[places]
+        counts = np.bincount(places)
+        self._say("status_word", "missing", distinct, counts, signs == "status")
+        self._say("detection_limit", "0", distinct, counts, signs == "undetected")
+        self._say("detection_limit", "half the limit", distinct, counts, signs == "<")
+        self._say("detection_limit", "the limit", distinct, counts, signs == ">")
+        for at in (units != "").nonzero()[0]:
+            self.unit = self.unit or units[at]
+            if units[at].casefold() != self.unit.casefold():
+                where = place(column, int(odd[(places == at).argmax()]))
+                raise ValueError(
+                    f"{where}: {distinct[at]!r} is in {units[at]}, but the column is in {self.unit}. Use one unit."
+                )
+        if unit is None and self.unit is not None:
+            how = "seconds" if self.unit == words.DURATION else f"numbers in {self.unit}"
+            self.notes.append(
+                Note(
+                    "unit",
+                    f"{self._name!r} is read as {how}, from cells such as {distinct[(units != '').argmax()]!r}.",
+                    self._name,
+                )
+            )
+
+    @staticmethod
+    def _parts(word: str) -> tuple[str, str, str]:
+        """What kind of cell it is, the text of its number, and its unit."""
+        if words.is_undetected(word):
+            return "undetected", "0", ""
+        if words.is_status(word):
+            return "status", "", ""
+        sign, rest = words.without_limit(word)
+        amount = words.without_unit(rest)
+        return ("", word, "") if amount is None else (sign, *amount)
+
+    def _say(self, kind: str, outcome: str, distinct: pd.Index, counts: np.ndarray, is_such: np.ndarray) -> None:
+        if is_such.any():
+            which = (
+                f"{listed([*map(repr, distinct[is_such])])} {'is' if is_such.sum() == 1 else 'are'} taken as {outcome}"
+            )
+            self.notes.append(
+                Note(kind, f"In {self._name!r}, {which}, in {counted(int(counts[is_such].sum()), 'row')}.", self._name)
+            )
 
 
 def _mark_for(column: pd.Series, cells: pd.Series, marks: Marks) -> str | None:
@@ -189,6 +292,9 @@ def _plain_numbers(column: pd.Series) -> np.ndarray | None:
 def _written_numbers(column: pd.Series, cells: pd.Series, mark: str) -> np.ndarray:
     if (stray := ((cells != "") & ~cells.str.fullmatch(_NUMBER[mark])).to_numpy(bool)).any():
         where, word = place(column, first := int(stray.argmax())), str(column.iloc[first]).strip()
-        raise ValueError(f"{where}: {word!r} is not a number. Correct it, or give it to --na if it means missing.")
+        others = [repr(each) for each in cells[stray].unique().tolist()[1:]]
+        more = f" The other such words: {', '.join(others[:_MOST_WORDS])}{', ...' * (len(others) > _MOST_WORDS)}."
+        advice = "Correct such cells, give each word that means missing to --na, or give the column to --categorical."
+        raise ValueError(f"{where}: {word!r} is not a number.{more * bool(others)} {advice}")
     cells = cells.str.replace(",."[mark == ","], "", regex=False).str.replace(",", ".", regex=False)
     return cells.mask(cells == "").astype("Float64").to_numpy(np.float64, na_value=np.nan)

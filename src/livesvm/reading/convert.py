@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from livesvm.notes import Note
 from livesvm.reading import cells, dates
 from livesvm.reading.inference import column_of
 from livesvm.reading.schema import Column
@@ -22,6 +23,7 @@ class Converted(NamedTuple):
     values: Any  # NaN for a missing cell
     spellings: list[str] | None
     column: Column  # with what these cells have settled
+    notes: Sequence[Note] = ()
 
 
 def convert(
@@ -29,17 +31,19 @@ def convert(
 ) -> Converted:
     """`day_first` is the user's word, which outranks what the column has settled."""
     if column.kind == "empty":
-        column = replace(column_of(column.name, given, False, na), is_required=column.is_required)
+        column = replace(column_of(column.name, given, False, na, marks), is_required=column.is_required)
     if column.kind == "empty":
         return Converted(np.full(len(given), nan), None, column)
     if column.kind == "date":
-        values, order = dates.seconds_of(given, column.day_first if day_first is None else day_first, na)
-        values = dates.in_utc(values, given, column.utc_offset)
-        return Converted(values, None, replace(column, day_first=order) if column.day_first is None else column)
+        seconds, column, notes = dates.read_dates(given, column, marks, na, day_first)
+        return Converted(seconds, None, column, notes)
     if column.kind in ("number", "code"):
-        values, mark = cells.numbers(given, marks._replace(settled=column.decimal), na)
-        column = replace(column, decimal=column.decimal or mark)
-        return Converted(values, None, column) if column.kind == "number" else _numbered(values, column)
+        found = cells.numbers(given, marks._replace(settled=column.decimal), na, column.unit)
+        column = replace(column, decimal=column.decimal or found.mark, unit=column.unit or found.unit)
+        converted = (
+            Converted(found.values, None, column) if column.kind == "number" else _numbered(found.values, column)
+        )
+        return converted._replace(notes=found.notes)
     texts = cells.text(given)
     converted = _numbered(texts.mask(texts == ""), column)
     return converted if column.truth is None else _with_truth_words(converted, given, na)
@@ -57,7 +61,11 @@ def convert_plain(given: list[Any], column: Column) -> Converted | None:
             texts = [cells.unguarded(cell.strip()) if type(cell) is str else "" for cell in given]
             return Converted([at if each else nan for at, each in enumerate(texts)], texts, column)
     elif column.kind == "date":
-        if column.utc_offset == 0 and None not in (seconds := [_plain_seconds(cell) for cell in given]):
+        if (
+            column.utc_offset == 0
+            and "%" not in (column.time_format or "")
+            and None not in (seconds := [_plain_seconds(cell) for cell in given])
+        ):
             return Converted(seconds, None, column)
     elif all(_is_blank(cell) for cell in given):
         return Converted([nan] * len(given), [] if column.is_category else None, column)

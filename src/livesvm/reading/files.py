@@ -3,78 +3,125 @@
 import csv
 import gzip
 import re
-import warnings
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from textwrap import shorten
-from xml.parsers.expat import ExpatError
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from livesvm import limits
-from livesvm.notes import Note, TableWarning
-from livesvm.reading import cells
-from livesvm.reading.extents import check_archive, check_loaded_sheet, is_archive
+from livesvm.notes import Note, warn_of
+from livesvm.reading import long, workbooks
+from livesvm.reading.dates import check_format
+from livesvm.reading.delimited import read_delimited
 from livesvm.reading.lines import check_lines, first_lines, open_file
+from livesvm.reading.names import folded_names
+from livesvm.reading.request import Request
 
-_HEADER_COLUMNS = 300  # that tell a header from a row of numbers
 _SAMPLE_LINES = 200
-_CELLS_A_CHUNK = 500_000
-_CHARACTERS_A_CHUNK = 50_000_000
 _PARQUET_ROWS_A_CHUNK = 65_536
 _TYPED_CELLS_A_CHUNK = 20_000_000  # of Parquet or LIBSVM, where a column costs more than its cells
 _CAUSE_CHARACTERS = 200  # of a parser's message, which may quote a whole line
-_SEPARATORS = (";", "\t", "|", ",", " ")  # in order of preference: a comma may be a decimal mark
-_TOTALS = r"(?i)(grand )?(totals?|sum|summe|mean|average|合计|总计|平均值?):?"
 _LIBSVM_LINE = r"\S+(\s+\d+:[-+.\deE]+)+\s*(#.*\s*)?"
-_BLANKS = " \t\r\n-\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"  # a row of dashes is a rule, or stands for no units
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_UNREADABLE = csv.Error, pd.errors.ParserError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, EOFError
 
 
-def read_table(path: str | Path, *, encoding: str = "utf-8", decimal: str | None = None) -> pd.DataFrame:
-    """CSV in any common dialect (gzip too), an Excel sheet, Parquet or LIBSVM text, for `TableModel`."""
-    parts = list(_read(Path(path), encoding, decimal, held_whole=True))
+def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
+    """CSV in any common dialect (gzip too), a workbook's sheet, Parquet or LIBSVM text, for `TableModel`.
+
+    The options are those of `read_chunks`.
+    """
+    return _whole(read_chunks(path, held_whole=True, **options))
+
+
+def read_chunks(
+    path: str | Path,
+    *,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    sheet: str | None = None,
+    header_row: int | None = None,
+    time_format: str | None = None,
+    target: str | Iterable[str] = (),
+    columns: Iterable[str] = (),
+    usual_sheet: str | None = None,
+    notes: list[Note] | None = None,
+    held_whole: bool = False,
+) -> Generator[pd.DataFrame]:
+    """The same in pieces, none empty. CSV and Parquet are not held whole, so they may have any number of rows.
+
+    `header_row` counts from 1, and 0 is for none. The names in `target` and `columns` help to find the sheet and the
+    header, and `TableModel.reading_hints` gives them. Notes are added to `notes`, or else warned of at the end.
+    """
+    check_format(time_format)
+    path, targets = Path(path), folded_names(target)
+    codec = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+    request = Request(codec, sheet, header_row, targets | folded_names(columns), targets, usual_sheet)
+    rows = 0
+    try:
+        for chunk in _widened(_marked(_chunks(path, request, held_whole), decimal, time_format), path, request):
+            rows += len(chunk)
+            yield chunk
+    except UnicodeError as cause:
+        advice = "Give --encoding, such as cp1252, gb18030 or utf-16."
+        raise ValueError(f"{path} is not {encoding} text. {advice}") from cause
+    except _UNREADABLE as cause:
+        raise ValueError(f"{path} cannot be read: {str(cause).strip()}") from cause
+    if rows == 0:
+        raise ValueError(f"{path} has no rows of data.")
+    warn_of(request.notes) if notes is None else notes.extend(request.notes)
+
+
+def _whole(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    parts = list(chunks)
     table = pd.concat(parts)
     table.attrs = parts[0].attrs
     return table
 
 
-def read_chunks(path: str | Path, *, encoding: str = "utf-8", decimal: str | None = None) -> Iterator[pd.DataFrame]:
-    """The same in pieces, none empty. CSV and Parquet are never held whole, so they may have any number of rows."""
-    return _read(Path(path), encoding, decimal, held_whole=False)
+def _marked(chunks: Iterator[pd.DataFrame], decimal: str | None, time_format: str | None) -> Iterator[pd.DataFrame]:
+    for chunk in filter(len, chunks):
+        chunk.attrs.update(decimal=decimal, time_format=time_format)
+        yield chunk
 
 
-def _read(path: Path, encoding: str, decimal: str | None, held_whole: bool) -> Iterator[pd.DataFrame]:
-    rows = 0
-    try:
-        for chunk in _chunks(path, "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding, held_whole):
-            chunk.attrs["decimal"] = decimal
-            rows += len(chunk)
-            if len(chunk):
-                yield chunk
-    except UnicodeError as cause:
-        raise ValueError(
-            f"{path} is not {encoding} text. Give --encoding, such as cp1252, gb18030 or utf-16."
-        ) from cause
-    except (csv.Error, pd.errors.ParserError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, EOFError) as cause:
-        raise ValueError(f"{path} cannot be read: {str(cause).strip()}") from cause
-    if rows == 0:
-        raise ValueError(f"{path} has no rows of data.")
+def _widened(chunks: Iterator[pd.DataFrame], path: Path, request: Request) -> Iterator[pd.DataFrame]:
+    """A table of tags, times and values must be held whole."""
+    if (first := next(chunks, None)) is None:
+        return
+    long.refuse_transposed(first, request.wanted, request.targets)
+    if (tag := long.tag_column(first, request.wanted, request.targets)) is None:
+        yield first
+        del first
+        yield from chunks
+        return
+    parts = []
+    for part in chain([first], chunks):
+        parts.append(part)
+        limits.check_size(path, sum(map(len, parts)), part.shape[1], so_far=True)
+    yield long.pivoted(_whole(parts), tag, request.wanted, request.targets, request.notes)
 
 
-def _chunks(path: Path, encoding: str, held_whole: bool) -> Iterator[pd.DataFrame]:
-    if path.suffix.lower() in _WORKBOOKS:
-        return _sheet(path)
+def _chunks(path: Path, request: Request, held_whole: bool) -> Iterator[pd.DataFrame]:
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        return workbooks.read_workbook(path, request)
+    if request.sheet is not None:
+        raise ValueError(f"{path} is no workbook, so it has no sheet {request.sheet!r}.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _parquet(path, held_whole)
-    sample = first_lines(path, encoding, _SAMPLE_LINES)
-    if any(re.fullmatch(_LIBSVM_LINE, line) for line in sample[:3]) and "," not in sample[0]:
+    with open_file(path, "rb") as file:
+        if workbooks.is_workbook(file.read(8)):
+            raise ValueError(
+                f"{path} is a workbook or a zip archive, and no text. Give it its own suffix, or unpack it."
+            )
+    sample = first_lines(path, request.encoding, max(_SAMPLE_LINES, 2 * (request.header_row or 0)))
+    if any(re.fullmatch(_LIBSVM_LINE, line) for line in sample[:3]) and not re.search("[,;|]", sample[0]):
         return _libsvm(path, held_whole)
-    return _delimited(path, encoding, sample, held_whole)
+    return read_delimited(path, sample, request, held_whole)
 
 
 def _parquet(path: Path, held_whole: bool) -> Iterator[pd.DataFrame]:
@@ -101,130 +148,6 @@ def _parquet(path: Path, held_whole: bool) -> Iterator[pd.DataFrame]:
 
 def _check_parquet_bytes(path: Path, count: int) -> None:
     limits.check_count(path, count, limits.MOST_PARQUET_BYTES, "bytes when unpacked", so_far=True)
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    lines = [line.strip().replace("\t", " ") + "\n" for line in lines] if separator == " " else lines
-    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-
-
-def _separator(sample: list[str]) -> str:
-    """The one that gives the most lines the same number of cells."""
-
-    def agreement(separator: str) -> float:
-        counts = Counter(len(row) for row in _split(sample, separator) if any(row))
-        width, lines = max(counts.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
-        return lines * (0.7 if separator == " " else 1) if width > 1 else 0  # names often have spaces in them
-
-    return max(_SEPARATORS, key=agreement)
-
-
-def _header(rows: list[list[str]]) -> tuple[int, list[str]]:
-    """How many rows come before the data, and the names. Sparse rows above the first full one are a title."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    first = next(at for at, count in enumerate(filled) if count >= max(filled) - (max(filled) > 3))
-    row = pd.Series(rows[first], dtype="string").str.strip()
-    width = min(len(row), _HEADER_COLUMNS)
-    below = pd.DataFrame([(each + [""] * width)[:width] for each in rows[first + 1 : first + 20]], dtype="string")
-    numeric = [at for at in below if cells.share_of_numbers(below[at]) > 0.5] if len(below) else row.index
-    if len(numeric) and cells.share_of_numbers(row[numeric]) > 0.9:
-        return first, [""] * len(row)
-    return first + 1, row.tolist()
-
-
-def _named(body: pd.DataFrame, names: list[str], used: list[int]) -> pd.DataFrame:
-    body = body.fillna("")
-    if len(extra := [at for at in body.columns.difference(used) if (body[at].str.strip() != "").any()]):
-        line = body.index[(body[extra[0]].str.strip() != "").argmax()]
-        raise ValueError(
-            f"{body.index.name} {line} has a cell in column {extra[0] + 1}, which has no name and was empty above."
-        )
-    empty = body.index
-    for at in used:
-        empty = empty[(body[at].loc[empty].str.strip(_BLANKS) == "").to_numpy(bool)]
-        if len(empty) == 0:
-            break
-    names = [names[at] if at < len(names) and names[at] else str(at + 1) for at in used]
-    if len(empty):  # dropping nothing would still copy every cell
-        body = body.drop(empty)
-    return _without_footer(body[used]).set_axis(names, axis=1)
-
-
-def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
-    """Totals and notes under a table are not rows of it."""
-    while len(body) > 1:
-        first, *rest = body.iloc[-1].str.strip()
-        is_note = len(rest) > 1 and not any(rest) and not any(map(str.isdigit, first[:1]))
-        if not is_note and not (re.fullmatch(_TOTALS, first) and (body.iloc[:, 0] == body.iloc[-1, 0]).sum() == 1):
-            break
-        note = Note("footer", f"The footer on {body.index.name} {body.index[-1]}, {first!r}, is skipped.")
-        warnings.warn(TableWarning(note), stacklevel=2)
-        body = body[:-1]
-    return body
-
-
-def _used(rows: list[list[str]]) -> list[int]:
-    return sorted({at for row in rows for at, cell in enumerate(row) if cell.strip()})
-
-
-def _delimited(path: Path, encoding: str, sample: list[str], held_whole: bool) -> Iterator[pd.DataFrame]:
-    rows = _split(sample, separator := _separator(sample))
-    limits.check_size(path, 0, max(map(len, rows), default=0))
-    if not _used(rows):
-        return
-    skip, names = _header(rows)
-    rows = rows[skip - any(names) :]
-    used, width = _used(rows), max(map(len, rows))
-    line_length = check_lines(path, encoding, columns=width, skip=skip, held_whole=held_whole)
-    written = pd.Series([cell.strip() for row in rows for cell in row], dtype="string")
-    marks = {"decimal_shown": cells.decimal_mark(written), "decimal_usual": "." if separator == "," else None}
-    with open_file(path, "rt", encoding=encoding) as file:
-        chunks = pd.read_csv(
-            file,
-            sep=r"\s+" if separator == " " else separator,
-            names=range(width + 1),  # one to spare, so that a row that is too long is seen
-            index_col=False,
-            skiprows=skip,
-            dtype="string",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=max(1, min(_CELLS_A_CHUNK // width, _CHARACTERS_A_CHUNK // line_length)),
-        )
-        for chunk in chunks:
-            chunk = _named(chunk.set_axis(pd.Index(chunk.index + skip + 1, name="line")), names, used)
-            chunk.attrs.update(marks)
-            yield chunk
-
-
-def _sheet(path: Path) -> Iterator[pd.DataFrame]:
-    """The first sheet that has a table on it."""
-    from python_calamine import CalamineError  # only workbooks need it
-
-    try:
-        sheet = _first_table(path)
-    except (CalamineError, ExpatError, zipfile.BadZipFile, RuntimeError) as cause:  # the last, for a password
-        raise ValueError(f"{path} cannot be read as a workbook: {cause}") from cause
-    if sheet is not None:
-        sheet = sheet.apply(cells.text).set_axis(pd.RangeIndex(1, len(sheet) + 1, name="row"))
-        skip, names = _header(sheet[:_SAMPLE_LINES].to_numpy().tolist())
-        used = np.flatnonzero((sheet.iloc[skip - any(names) :] != "").any()).tolist()
-        table = _named(sheet.iloc[skip:], names, used)
-        table.attrs["typed"] = True
-        yield table
-
-
-def _first_table(path: Path) -> pd.DataFrame | None:
-    if zipped := is_archive(path):
-        check_archive(path)
-    with pd.ExcelFile(path, engine="calamine") as workbook:
-        for name in workbook.sheet_names:
-            if not zipped:
-                check_loaded_sheet(path, workbook.book.get_sheet_by_name(name))
-            sheet = pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False)
-            if min(sheet.shape) > 1:
-                return sheet
-    return None
 
 
 def _libsvm(path: Path, held_whole: bool) -> Iterator[pd.DataFrame]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from livesvm.notes import Note, listed
-from livesvm.reading import cells, dates
+from livesvm.reading import cells, clock_columns, dates
 from livesvm.reading.batch import Batch, Reader
 from livesvm.reading.names import absence, find, with_tidy_names
 from livesvm.reading.sheet import Table
@@ -16,7 +16,12 @@ _ID_SAMPLE = 200  # lines
 
 
 def as_frame(lab: Table) -> pd.DataFrame:
-    return with_tidy_names(pd.DataFrame(lab, dtype=object) if isinstance(lab, list | tuple) else lab)
+    """With each date and its clock in one column."""
+    table = with_tidy_names(pd.DataFrame(lab, dtype=object) if isinstance(lab, list | tuple) else lab)
+    for name in table.columns:
+        if name in table and (clock := clock_columns.clock_beside(table, name)) is not None:
+            table = table.assign(**{name: clock_columns.joined(table[name], table[clock])}).drop(columns=clock)
+    return table
 
 
 def has_all(table: pd.DataFrame, names: Sequence[str]) -> bool:
@@ -24,7 +29,7 @@ def has_all(table: pd.DataFrame, names: Sequence[str]) -> bool:
 
 
 def date_columns(table: pd.DataFrame, na: Sequence[str]) -> list[str]:
-    return [name for name in table.columns if dates.holds_dates(table[name], na)]
+    return [name for name in table.columns if dates.holds_dates(table[name], na, table.attrs.get("time_format"))]
 
 
 def read_lab(lab: pd.DataFrame, reader: Reader, is_id: Callable[[str], bool]) -> Batch:
@@ -87,5 +92,4 @@ def _time_column(lab: pd.DataFrame, reader: Reader, is_by_id: bool) -> str | Non
 
 def _seconds(given: pd.Series, reader: Reader) -> np.ndarray:
     column = reader.schema.columns[reader.schema.time or 0]
-    day_first = column.day_first if reader.day_first is None else reader.day_first
-    return dates.in_utc(dates.seconds_of(given, day_first, reader.na)[0], given, column.utc_offset)
+    return dates.read_dates(given, column, cells.Marks.of(given.attrs), reader.na, reader.day_first).seconds

@@ -17,6 +17,10 @@ def tidy(name: object) -> str:
     return unguarded(" ".join(str(name).split()))
 
 
+def folded_names(given: str | Iterable[object]) -> frozenset[str]:
+    return frozenset(tidy(name).casefold() for name in ([given] if isinstance(given, str) else given))
+
+
 def tidy_names(given: Iterable[object]) -> list[str]:
     names = [tidy(name) for name in given]
     if len(set(names)) < len(names):

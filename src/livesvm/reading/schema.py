@@ -20,6 +20,9 @@ class Column:
     truth: tuple[str, str] | None = None  # a target's words for false and true, if those are its classes
     is_required: bool = True  # it was a feature at the fit, so new rows must have it
     missing_code: float | None = None  # guessed by format 1, which did not keep the cells that showed it
+    unit: str | None = None  # that a number's cells were written with
+    time_format: str | None = None  # as --time-format takes it
+    clock: str | None = None  # the column that has a date's time of day
 
     @property
     def is_category(self) -> bool:
@@ -35,7 +38,7 @@ class Column:
             "truth": self.truth and list(self.truth),
             "required": self.is_required,
             "missing_code": self.missing_code,
-        }
+        } | {name: getattr(self, name) for name in ("unit", "time_format", "clock") if getattr(self, name)}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Column":
@@ -48,6 +51,9 @@ class Column:
             plain["truth"] and tuple(plain["truth"]),
             plain["required"],
             plain["missing_code"],
+            plain.get("unit"),
+            plain.get("time_format"),
+            plain.get("clock"),
         )
 
     def value_of(self, spelling: str) -> Any:
@@ -69,6 +75,8 @@ class Schema:
     key: tuple[str, ...]  # the columns that make a row's id
     time: int | None
     left_out: dict[str, str]  # columns that are never recorded, with the reason
+    dated_key: tuple[Column, ...] = ()  # those of the key's columns that are matched as times
+    sheet: str | None = None  # of the workbook that it was fitted on
 
     @property
     def input_count(self) -> int:
@@ -85,7 +93,7 @@ class Schema:
     @cached_property
     def known_names(self) -> list[str]:
         """With those that are not recorded as cells."""
-        return [*self.names, *self.key, *self.left_out]
+        return [*dict.fromkeys((*self.names, *self.key, *self.left_out))]
 
     @cached_property
     def dates(self) -> list[int]:
@@ -115,12 +123,23 @@ class Schema:
             "key": list(self.key),
             "time": self.time,
             "left_out": dict(self.left_out),
+            "dated_key": [column.plain() for column in self.dated_key],
+            "sheet": self.sheet,
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Schema":
         columns = tuple(map(Column.from_plain, plain["columns"]))
-        return cls(columns, plain["targets"], tuple(plain["key"]), plain["time"], dict(plain["left_out"]))
+        dated_key = tuple(map(Column.from_plain, plain.get("dated_key", ())))
+        return cls(
+            columns,
+            plain["targets"],
+            tuple(plain["key"]),
+            plain["time"],
+            dict(plain["left_out"]),
+            dated_key,
+            plain.get("sheet"),
+        )
 
     def kinds_of(self, positions: Iterable[int]) -> dict[str, str]:
         """By name, in the user's terms: "number", "date" or "category"."""
@@ -129,6 +148,8 @@ class Schema:
 
     def role_of(self, name: str) -> str | None:
         """For a column that cannot be an input."""
+        if any(name == column.clock for column in self.columns):
+            return "part of the time"
         if name in self.key:
             return "an id column"
         return "a target" if name in self.names[self.input_count :] else None

@@ -1,6 +1,7 @@
 """Rows picked by id, by time, or by a table that lists them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 from livesvm._digest import row_digests
 from livesvm.notes import Note, counted, listed
 from livesvm.reading import cells, dates
-from livesvm.reading.batch import Batch
-from livesvm.reading.schema import joined_id
+from livesvm.reading.batch import Batch, as_id_times, timed_key
+from livesvm.reading.schema import Schema, id_parts, joined_id
 from livesvm.records.matching import Matcher
 from livesvm.records.merging import spelled_cells
 from livesvm.records.records import Records
@@ -56,7 +57,7 @@ def by_time(records: Records, start: Any, end: Any) -> Selection:
     times = records.fields["cells"][:, at]
     low = -np.inf if start is None else _moment(start, "the start", records, at)
     high = np.inf if end is None else _moment(end, "the end", records, at)
-    if at in records.schema.dates and end is not None and ":" not in str(end):
+    if at in records.schema.dates and end is not None and ":" not in str(end) and cells.code_of(str(end)) is None:
         high = np.nextafter(high + _DAY, -np.inf)
     if low > high:
         raise ValueError(f"The start, {start}, is after the end, {end}.")
@@ -115,9 +116,20 @@ def _name(given: Any) -> str:
     return cells.unguarded(cells.spelled(given).strip())
 
 
+def _with_times(schema: Schema, name: str) -> str:
+    """An id as it is held, if parts of it are times in another spelling."""
+    timed, parts = timed_key(schema), id_parts(name) if len(schema.key) > 1 else [name]
+    if not timed or len(parts) != len(schema.key):
+        return name
+    with suppress(ValueError):
+        for at, column in ((at, timed[each]) for at, each in enumerate(schema.key) if each in timed):
+            (parts[at],) = as_id_times(pd.Series(parts[at : at + 1]), column, cells.Marks(), None)
+    return joined_id(parts) if len(parts) > 1 else parts[0]
+
+
 def _keys_of(records: Records, name: str) -> tuple[int, ...]:
     if records.schema.key:
-        return records.keys_of.get(name, ())
+        return records.keys_of.get(name) or records.keys_of.get(_with_times(records.schema, name), ())
     is_key = name.isdecimal() and len(name) <= _LONGEST_KEY
     return (int(name),) if is_key and len(records.positions(np.array([int(name)]))) else ()
 
@@ -126,11 +138,14 @@ def _moment(given: Any, what: str, records: Records, at: int) -> float:
     column = records.schema.columns[at]
     cell = pd.Series([given], pd.Index([what], name="At"), name=column.name)
     if column.kind == "date":
-        if not dates.holds_dates(cell):
+        if not (
+            dates.holds_dates(cell, (), column.time_format)
+            or (column.time_format and cells.share_of_numbers(cell) == 1)
+        ):
             raise ValueError(f"{given!r}, {what}, is not a whole date. Write it as 2027-01-31, or 2027-01-31 06:00.")
-        moment = dates.in_utc(dates.seconds_of(cell, column.day_first)[0], cell, column.utc_offset)[0]
+        moment = dates.read_dates(cell, column, cells.Marks(), (), None).seconds[0]
     else:
-        moment = cells.numbers(cell, cells.Marks(settled=column.decimal))[0][0]
+        moment = cells.numbers(cell, cells.Marks(settled=column.decimal)).values[0]
     if np.isnan(moment):
         raise ValueError(f"{given!r}, {what}, is not a time.")
     return float(moment)

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Query, Request, Response
@@ -85,7 +84,8 @@ class _Routes:
 
     def add_files(self) -> None:
         async def reader(request: Request, query: FileOptions) -> Callable[[], Upload]:
-            return partial(read_upload, await request.body(), request.headers, query)
+            body = await request.body()
+            return lambda: read_upload(body, request.headers, query, self._service.reading_hints())
 
         async def predict(request: Request, query: Annotated[PredictingFile, Query()]) -> Response:
             return await self._predict(request, await reader(request, query), _model_options(query))

@@ -41,6 +41,9 @@ class FileOptions(_Query):
     name: Annotated[str, Field(min_length=1, max_length=_LONGEST_FILE_NAME)] | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=0, le=MOST_REQUEST_ROWS)] | None = None
+    time_format: str | None = None
 
 
 class PredictingFile(FileOptions):

@@ -141,6 +141,10 @@ class Service:
         with self._reading() as model:
             return {"columns": model.columns(), "version": model.version_}
 
+    def reading_hints(self) -> dict[str, Any]:
+        with self._shared.reading() as model:
+            return model.reading_hints()
+
     def close(self) -> None:
         self._backlog.flush()
 

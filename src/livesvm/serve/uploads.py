@@ -1,16 +1,13 @@
 """Request bodies that are files: CSV in any dialect, or a workbook."""
 
 import re
-import warnings
 import zipfile
-from collections.abc import Generator
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import pandas as pd
 from fastapi.routing import APIRoute
@@ -19,7 +16,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from livesvm.limits import MOST_CELL_CHARACTERS, MOST_REQUEST_CELLS, MOST_REQUEST_ROWS, check_count
-from livesvm.notes import Note, TableWarning
+from livesvm.notes import Note
 from livesvm.reading import files
 from livesvm.serve.queries import FileOptions
 
@@ -41,8 +38,6 @@ _MOST_SPANNED_CELLS = 10 * MOST_REQUEST_CELLS
 _MOST_UNPACKED_BYTES = 64 * MOST_REQUEST_CELLS  # a cell's XML takes about 40
 _BREAK = re.compile(rb"[,;|\t ]")
 
-_one_reader = Lock()  # `catch_warnings` acts on the whole process
-
 
 class Upload(NamedTuple):
     table: pd.DataFrame
@@ -62,7 +57,7 @@ def content_type(headers: Headers) -> str:
     return headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def read_upload(body: bytes, headers: Headers, options: FileOptions) -> Upload:
+def read_upload(body: bytes, headers: Headers, options: FileOptions, hints: dict[str, Any]) -> Upload:
     """Within the limits on a JSON body."""
     name = options.name or "The body"
     kind = content_type(headers)
@@ -75,7 +70,9 @@ def read_upload(body: bytes, headers: Headers, options: FileOptions) -> Upload:
         path = Path(folder, "upload").with_suffix(SUFFIXES[kind])
         path.write_bytes(body)
         try:
-            return _read_with_notes(path, encoding, options.decimal)
+            notes: list[Note] = []
+            reading = options.model_dump(include={"decimal", "sheet", "header_row", "time_format"})
+            return Upload(_read_within_limits(path, encoding=encoding, notes=notes, **reading, **hints), notes)
         except ValueError as error:
             raise ValueError(str(error).replace(str(path), name).replace("--encoding", "its encoding")) from error
 
@@ -108,20 +105,11 @@ def _check_unpacked(body: bytes, name: str) -> None:
         check_count(name, size, _MOST_UNPACKED_BYTES, "bytes when unpacked")
 
 
-def _read_with_notes(path: Path, encoding: str, decimal: str | None) -> Upload:
-    with _one_reader, warnings.catch_warnings(record=True, action="always", category=TableWarning) as caught:
-        table = _read_within_limits(path, encoding, decimal)
-    reader_folder = Path(files.__file__).parent
-    ours = [each.message for each in caught if Path(each.filename).parent == reader_folder]  # not another request's
-    return Upload(table, [each.note for each in ours if isinstance(each, TableWarning)])
-
-
-def _read_within_limits(path: Path, encoding: str, decimal: str | None) -> pd.DataFrame:
+def _read_within_limits(path: Path, **options: Any) -> pd.DataFrame:
     """`read_table`, stopping at the first piece that passes a limit."""
     parts = []
     rows = 0
-    chunks = cast(Generator[pd.DataFrame], files.read_chunks(path, encoding=encoding, decimal=decimal))
-    with closing(chunks) as pieces:  # Windows cannot remove a file that is still open
+    with closing(files.read_chunks(path, **options)) as pieces:  # Windows cannot remove a file that is still open
         for part in pieces:
             rows += len(part)
             check_count(path, rows, MOST_REQUEST_ROWS, "rows", so_far=True)

@@ -3,9 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from livesvm.notes import Note
 from livesvm.reading.batch import read_ids
 from livesvm.reading.dates import spelled_times
+from livesvm.reading.long import widened
+from livesvm.reading.names import folded_names
 from livesvm.reading.sheet import Sheet, Table
 from livesvm.table import views
 from livesvm.table.state import State
@@ -17,7 +21,11 @@ _NEWEST = 20_000  # rows, whose categories are listed
 def described(state: State) -> list[dict[str, Any]]:
     schema, derived = state.records.schema, state.derived
     nothing = dict.fromkeys(("low", "high", "typical", "categories"))
-    found = [{"name": name, "role": "id", "kind": "text", "is_input": False} | nothing for name in schema.key]
+    found = [
+        {"name": name, "role": "id", "kind": "text", "is_input": False} | nothing
+        for name in schema.key
+        if name not in schema.names
+    ]
     roles = {schema.time: "time", derived.group: "group"}
     for at, (name, kind) in enumerate(schema.kinds_of(range(len(schema.columns))).items()):
         role = "target" if at >= schema.input_count else roles.get(at, "input")
@@ -25,6 +33,21 @@ def described(state: State) -> list[dict[str, Any]]:
         if is_input or role != "input":
             found.append({"name": name, "role": role, "kind": kind, "is_input": is_input} | nothing | _usual(state, at))
     return found
+
+
+def reading_hints(state: State) -> dict[str, Any]:
+    schema = state.records.schema
+    return {"target": schema.names[schema.input_count :], "columns": schema.known_names, "usual_sheet": schema.sheet}
+
+
+def widened_for(state: State, table: Any) -> tuple[Any, list[Note]]:
+    """A frame of tags, times and values gets a column for each tag."""
+    schema, notes = state.records.schema, list[Note]()
+    if not isinstance(table, pd.DataFrame) or 2 * len(set(table.columns) & set(schema.known_names)) > table.shape[1]:
+        return table, notes
+    return widened(
+        table, folded_names(schema.known_names), folded_names(schema.names[schema.input_count :]), notes
+    ), notes
 
 
 def identifying(state: State, table: Table) -> dict[str, list[Any]]:
@@ -37,9 +60,11 @@ def identifying(state: State, table: Table) -> dict[str, list[Any]]:
 
 def are_held(state: State, table: Table) -> bool:
     schema = state.records.schema
-    sheet = Sheet(table, list(schema.key), schema.known_names)
-    return bool(schema.key and sheet.has.all()) and all(
-        each in state.records.keys_of for each in read_ids(sheet, schema.key)
+    sheet = Sheet(table, schema.known_names, schema.known_names)
+    return (
+        bool(schema.key)
+        and all(name in sheet for name in schema.key)
+        and all(each in state.records.keys_of for each in read_ids(sheet, schema, state.parameters["day_first"]))
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from livesvm.features.clean import CleanRows
-from livesvm.features.review import Review
+from livesvm.features.review import NUMBERED_ID, Review
 from livesvm.forecast.backtest import is_sorted_by
 from livesvm.forecast.committee.design import CommitteeSettings
 from livesvm.forecast.committee.schedule import FEWEST_TO_LEARN
@@ -26,7 +26,7 @@ def about_cells(cells: np.ndarray, ids: Any, review: Review, names: list[str]) -
         name = names[at]
         ids = np.asarray(ids)
         if coded := ids[is_code[:, at]].tolist():
-            code = f"{review.codes[at]:g}"
+            code = f"{review.codes[at]:.15g}"
             finding = (
                 f"{code} in {name!r} is far from the rest, and is taken as missing in {counted(len(coded), 'row')}."
             )
@@ -45,7 +45,9 @@ def about_inputs(
     notes = []
     cells = records.fields["cells"]
     rows = touched[touched < len(clean.values)]
-    if before is not None and before is not review:
+    if before is None:
+        notes += _about_numbered_ids(records, review)
+    elif before is not review:
         notes += _about_columns(before, review, names)
         # A new verdict concerns the rows that came before it too.
         is_new = (cells == review.codes) & (cells != before.codes) | review.is_wild(cells) & ~before.is_wild(cells)
@@ -127,6 +129,16 @@ def about_settings(forecaster: Forecaster, before: Choice | None, was_asked: boo
     if isinstance(settings, CommitteeSettings) and settings.tuned_rows < FEWEST_TO_LEARN:
         return []  # only its scales have moved
     return [Note("new_settings", f"{name!r} has new settings: {settings.describe(forecaster.has_classes)}.", name)]
+
+
+def _about_numbered_ids(records: Records, review: Review) -> list[Note]:
+    notes = []
+    for at in (at for at in records.schema.numbers if review.ignored.get(records.schema.names[at]) == NUMBERED_ID):
+        name, cell = records.schema.names[at], np.nanmax(records.fields["cells"][:, at])
+        notes.append(
+            Note("id_column", f"{name!r} looks like {NUMBERED_ID}, such as {cell:.0f}, and is no input.", name)
+        )
+    return notes
 
 
 def _about_columns(before: Review, review: Review, names: list[str]) -> list[Note]:

@@ -8,11 +8,13 @@ import pandas as pd
 
 from livesvm._undo import Undo
 from livesvm.limits import check_size
-from livesvm.notes import listed
+from livesvm.notes import Note, listed
 from livesvm.reading import lab as lab_files
 from livesvm.reading.batch import Batch, Reader
 from livesvm.reading.inference import infer_schema
-from livesvm.reading.names import with_tidy_names
+from livesvm.reading.long import widened
+from livesvm.reading.names import folded_names, with_tidy_names
+from livesvm.reading.order import oldest_first
 from livesvm.reading.sheet import Table
 from livesvm.records.edit import Edit
 from livesvm.records.history import Change
@@ -20,11 +22,18 @@ from livesvm.records.joining import merge_all
 from livesvm.records.merging import Merge, Merger
 from livesvm.records.records import NO_KEYS, Records
 from livesvm.table.delay import seconds_of
-from livesvm.table.parameters import Parameters, missing_words, names, options_of
+from livesvm.table.parameters import Parameters, missing_words, names, options_of, reading_hints
 
 OnJoined = Callable[
     [Records, pd.DataFrame, Batch, Reader], object
 ]  # hears of the records while they are full, and of the lab file
+
+
+def widened_first(table: pd.DataFrame, parameters: Parameters) -> tuple[pd.DataFrame, list[Note]]:
+    notes: list[Note] = []
+    hints = reading_hints(parameters)
+    targets = folded_names(hints["target"])
+    return widened(with_tidy_names(table), targets | folded_names(hints["columns"]), targets, notes), notes
 
 
 def with_time(parameters: Parameters, table: pd.DataFrame, lab: Table | None) -> Parameters:
@@ -59,7 +68,8 @@ def first_rows(
     batch = first_batch(table, parameters, results)
     if results is None:
         records = Records(batch.schema)
-        return records, Merger(records, batch, change, parameters["retest"]).merge()
+        merge = Merger(records, batch, change, parameters["retest"]).merge()
+        return records, merge._replace(notes=batch.notes + merge.notes)
     reader = Reader(batch.schema, (), missing_words(parameters), parameters["day_first"])
     lab_batch = lab_files.read_lab(results, reader, set(batch.ids or ()).__contains__)
     records = Records(lab_batch.schema)
@@ -80,16 +90,18 @@ def first_batch(table: pd.DataFrame, parameters: Parameters, lab: pd.DataFrame |
         raise ValueError("The table has no rows.")
     check_size("The table", *table.shape)
     words = missing_words(parameters)
-    schema = infer_schema(
+    schema, notes = infer_schema(
         table,
         names(parameters["target"]),
         key=names(parameters["id"]),
-        time=parameters["time"],
+        time=names(parameters["time"]),
         group=parameters["group"],
         ignore=names(parameters["ignore"]),
         categorical=names(parameters["categorical"]),
         task=parameters["task"],
         na=words,
+        day_first=parameters["day_first"],
         lab=lab,
     )
-    return Reader(schema, range(schema.input_count), words, parameters["day_first"]).for_learning(table)
+    batch = Reader(schema, range(schema.input_count), words, parameters["day_first"]).for_learning(table)
+    return oldest_first(batch._replace(notes=notes + batch.notes), options_of(parameters).ordered)

@@ -30,7 +30,7 @@ from livesvm.records.history import LOG, Change
 from livesvm.records.merging import TableUpdate
 from livesvm.records.selection import Selection
 from livesvm.table import columns, contents, fitted, outputs, parameters, retuning, saving, status, suggestions, views
-from livesvm.table.first_rows import first_rows, with_time
+from livesvm.table.first_rows import first_rows, widened_first, with_time
 from livesvm.table.parameters import Parameters
 from livesvm.table.state import State
 
@@ -73,7 +73,7 @@ class TableModel(BaseEstimator):
         na: Any = None,
         day_first: bool | None = None,
         task: str | None = None,
-        time: str | None = None,
+        time: str | Sequence[str] | None = None,
         group: str | None = None,
         ordered: bool = False,
         delay: int | str = 0,
@@ -121,11 +121,12 @@ class TableModel(BaseEstimator):
 
     def fit(self, table: pd.DataFrame, *, lab: Table | None = None, source: str | None = None) -> Self:
         """Start again from this table, and any `lab` table of its results. `source` names them in the history."""
+        table, said = widened_first(table, self.checked_parameters())
         given = with_time(self.checked_parameters(), table, lab)
         change = Change(FIT, "fit", source=source)
         state, notes = State.fitted(*first_rows(table, given, change, lab), given, change)
-        warn_of(notes)
-        self.time = given["time"]
+        warn_of(notes := said + notes)
+        self.time = self.time or given["time"]
         self._adopt(state)
         self._files: saving.Files = getattr(self, "_files", {})  # a refit must not write over newer changes either
         self.notes_ = notes
@@ -165,6 +166,7 @@ class TableModel(BaseEstimator):
                 self.na = parameters.with_missing_words(self.na, na)
             given = self._pending_parameters() or state.parameters
             reader = state.reader(given, day_first)
+            table, said = (None, []) if table is None else columns.widened_for(state, table)
             batches = [] if table is None else [reader.for_learning(table)]
             if lab is not None:
                 reader = replace(reader, schema=batches[0].schema) if batches else reader
@@ -172,7 +174,7 @@ class TableModel(BaseEstimator):
                 batches.append(
                     read_lab(as_frame(lab), reader, lambda name: name in new or name in state.records.keys_of)
                 )
-            self.notes_ = state.update(batches, given, retest, state.next_change("update", source), undo)
+            self.notes_ = said + state.update(batches, given, retest, state.next_change("update", source), undo)
             return Outcome(state.last_update, self.notes_)
 
     def forget(
@@ -273,8 +275,9 @@ class TableModel(BaseEstimator):
         Nothing is stored, unless `log` adds the rows to wait for their results.
         """
         extras = outputs.Extras(similar, level, spec, explain, settled)
+        table, said = columns.widened_for(self._current(), table)
         found, notes = self._predicted(table, extras, log, parameters.names(na), day_first)
-        warn_of(notes)
+        warn_of(said + notes)
         return pd.DataFrame(found, index=table.index, copy=False)
 
     def predict_chunks(
@@ -358,6 +361,12 @@ class TableModel(BaseEstimator):
     def columns(self) -> list[dict[str, Any]]:
         """Each one's role and kind, and what it usually holds."""
         return columns.described(self._current())
+
+    def reading_hints(self) -> dict[str, Any]:
+        """Options for `read_table`, by which it finds this model's sheet and header in a file."""
+        if not self.__sklearn_is_fitted__():
+            return parameters.reading_hints(self.get_params())
+        return columns.reading_hints(self._state)
 
     def warm_up(self) -> None:
         """Load the compiled code that predicting needs, so that the first caller does not wait for it."""
@@ -568,5 +577,5 @@ class TableModel(BaseEstimator):
             return selection.by_time(state.records, start, end)
         if file is None:
             return selection.by_ids(state.records, ids)
-        table = read_table(Path(file)) if isinstance(file, str | os.PathLike) else file
+        table = read_table(Path(file), **self.reading_hints()) if isinstance(file, str | os.PathLike) else file
         return selection.by_table(state.records, state.reader(state.parameters).for_learning(table))

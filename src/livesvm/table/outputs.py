@@ -14,6 +14,7 @@ from livesvm.insight.spec import chances_within
 from livesvm.limits import MOST_ROWS
 from livesvm.notes import Note
 from livesvm.reading.batch import Batch
+from livesvm.reading.order import falling_column, reversed_batch
 from livesvm.records.records import Records
 from livesvm.table import findings, parameters, unusual, views
 from livesvm.table.spec import Spec
@@ -46,6 +47,10 @@ class Extras(NamedTuple):
 def predictions(state: State, batch: Batch, names: Any, extras: Extras) -> tuple[Columns, list[Note]]:
     """`names` are what notes call the batch's rows."""
     extras.check()
+    has_lags = any(each.member.settings.lags for each in state.derived.forecasters)
+    if has_lags and len(batch.cells) > 1 and falling_column(batch) is not None:  # each row follows those below it
+        backward, notes = predictions(state, reversed_batch(batch), names[::-1], extras)
+        return {name: each[::-1] for name, each in backward.items()}, notes
     records, derived = state.records, state.derived
     values = derived.clean.of_batch(batch, records, derived.declared)
     spec = derived.spec

@@ -38,7 +38,7 @@ RULES: dict[str, Rule] = {
     "retest": RETEST,
     "most_waiting": at_least(1),
 }
-_LISTS = ("target", "id", "ignore", "use", "categorical", "na")
+_LISTS = ("target", "id", "time", "ignore", "use", "categorical", "na")
 _NO_TIMES = np.empty(0)
 _SETTLED_BY_FIT = ("target", "id", "time", "categorical", "task")  # they say how the records were read
 
@@ -62,9 +62,17 @@ def plain(given: Parameters) -> Parameters:
             return value
         if name in _LISTS:
             return names(value)
-        return str(value) if name in ("time", "group") else value.item() if isinstance(value, np.generic) else value
+        return str(value) if name == "group" else value.item() if isinstance(value, np.generic) else value
 
     return {name: entry(name, value) for name, value in given.items()}
+
+
+def reading_hints(parameters: Parameters) -> dict[str, Any]:
+    """For `read_table`: the columns that these parameters name."""
+    columns = [
+        name for each in ("id", "time", "group", "ignore", "use", "categorical") for name in names(parameters.get(each))
+    ]
+    return {"target": names(parameters.get("target")), "columns": columns}
 
 
 def missing_words(parameters: Parameters) -> tuple[str, ...]:

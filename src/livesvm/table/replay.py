@@ -13,7 +13,7 @@ from livesvm.evaluate import Progress, Schedule
 from livesvm.features.layout import Series
 from livesvm.forecast.step import FIT
 from livesvm.insight.spec import chances_within
-from livesvm.notes import Note, counted, warn_of
+from livesvm.notes import READING, Note, counted, warn_of
 from livesvm.reading.names import with_tidy_names
 from livesvm.reading.sheet import Table
 from livesvm.records.history import Change
@@ -21,7 +21,7 @@ from livesvm.records.merging import TableUpdate
 from livesvm.records.records import NO_KEYS
 from livesvm.table import baselines, parameters, unusual, views
 from livesvm.table.delay import in_rows
-from livesvm.table.first_rows import first_rows, with_time
+from livesvm.table.first_rows import first_rows, widened_first, with_time
 from livesvm.table.model import TableModel
 from livesvm.table.replay_results import TableReplay, TargetReplay
 from livesvm.table.replay_steps import Past, times_known
@@ -49,7 +49,9 @@ def replay_table(
 
     `lab` is as for `fit`. `baseline` names the column of the plant's own predictions, or has one for each target.
     """
-    given = with_time(clone(model).set_params(delay=delay, batch=batch).checked_parameters(), table, lab)
+    given = clone(model).set_params(delay=delay, batch=batch).checked_parameters()
+    table, said = widened_first(table, given)
+    given = with_time(given, table, lab)
     formulas = baselines.formula_columns(
         baseline, parameters.names(given["target"]), with_tidy_names(table).columns.tolist()
     )
@@ -76,7 +78,8 @@ def replay_table(
     replay = _Replay(state, past, schedule, formulas)
     notes += replay.run(progress)
     result = replay.result(model, notes)
-    warn_of(_one_of_each_kind(notes))
+    warn_of(notes := _one_of_each_kind(said + notes))
+    model.notes_ = [note for note in notes if note.kind in READING]
     return result
 
 

@@ -13,6 +13,7 @@ from livesvm.forecast.step import FIT
 from livesvm.limits import check_size
 from livesvm.notes import Note
 from livesvm.reading.batch import Batch, Reader
+from livesvm.reading.order import oldest_first
 from livesvm.reading.schema import Schema
 from livesvm.records.edit import Edit
 from livesvm.records.history import LOG, Change, History
@@ -111,6 +112,7 @@ class State:
         with Undo() as attempt:
             before = self._declare(Declarations(parameters, batches[-1].schema, self.records.marks), attempt)
             edit = Edit(self.records, attempt)
+            batches = [oldest_first(batch, options_of(parameters).ordered) for batch in batches]
             counts, notes = merge_all(self.records, edit, batches, change, parameters["retest"], retest)
             if len(edit.keys) == 0 and has_same_parameters:
                 attempt.roll_back()

@@ -1,41 +1,68 @@
-"""Rows as CSV, in which the user's text stays text."""
+"""Rows with added columns, written in the format that the file's name says. The user's text stays text."""
 
+import gzip
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-from pandas.api.types import is_float_dtype
-from pyarrow import compute as pc
-from pyarrow import csv
 
-from livesvm._files import replacing
+from livesvm._files import replacing, require_folder_of
 from livesvm.reading.cells import spelled
+from livesvm.table import csv_text, typed_files
 
-_HARMLESS = r"^(-?[\d.]*|\w*)$"
-_FORMULA = r"^([\s\pZ]*[-+=@])"
-_SIGNED_NUMBER = r"^\s*[-+][\d.,\s]*([eE][-+]?\d+)?$"
-_NEEDS_QUOTES = r'[",\r\n]'
+Pieces = Iterable[tuple[pd.DataFrame, pd.DataFrame]]  # each is some input rows, and the columns to add to them
 
-
-def write_csv(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]], output: Path | None) -> None:
-    """Each piece is some input rows and the columns to add to them."""
-    with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
-        for part in csv_parts(pieces):
-            file.write(part)
+_WRITERS = {".xlsx": typed_files.write_xlsx, ".parquet": typed_files.write_parquet, ".pq": typed_files.write_parquet}
+_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".html", ".htm", ".xml", ".zip", ".feather", ".pdf")
 
 
-def csv_parts(pieces: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> Iterator[bytes | pa.Buffer]:
-    """The header, and then each piece's lines."""
-    for number, (rows, added) in enumerate(pieces):
+def check_output(output: Path | None) -> None:
+    """Before the work starts."""
+    if output is not None:
+        require_folder_of(output)
+        if output.suffix.lower() in _NOT_WRITTEN:
+            raise ValueError(f"A table cannot be written as {output.suffix}. Name it .csv, .xlsx or .parquet.")
+
+
+def write_table(pieces: Pieces, output: Path | None) -> None:
+    """With no `output`, as CSV on stdout."""
+    check_output(output)
+    if output is None:
+        sys.stdout.buffer.writelines(csv_parts(pieces))
+        return
+    suffixes = [each.lower() for each in output.suffixes[-2:]] or [""]
+    with replacing(output) as file:
+        if suffixes[-1] in _WRITERS:
+            _WRITERS[suffixes[-1]](_tables(pieces), file)
+            return
+        parts = csv_parts(pieces, is_for_excel=True, separator="\t" if ".tsv" in suffixes else None)
+        file.writelines(map(gzip.compress, parts) if suffixes[-1] == ".gz" else parts)
+
+
+def csv_parts(pieces: Pieces, is_for_excel: bool = False, separator: str | None = None) -> Iterator[Any]:
+    """Bytes, in the first input's dialect. Excel reads text that is not ASCII rightly only after a byte-order mark."""
+    tables = _tables(pieces)
+    first = next(tables)
+    dialect = csv_text.Dialect.of(first.attrs, separator)
+    parts = chain(
+        [csv_text.header(first, dialect)], (csv_text.lines(table, dialect) for table in chain([first], tables))
+    )
+    start = b"".join((next(parts), next(parts)))
+    yield (
+        csv_text.BYTE_ORDER_MARK * (is_for_excel and not (start.isascii() and first.attrs.get("is_ascii", True)))
+        + start
+    )
+    yield from parts
+
+
+def _tables(pieces: Pieces) -> Iterator[pd.DataFrame]:
+    for rows, added in pieces:
         table = rows.drop(columns=added.columns, errors="ignore").join(_flattened(added))
-        if number == 0:
-            header = pd.DataFrame(columns=_as_text(pa.array(map(str, table.columns))).to_pylist())
-            yield header.to_csv(index=False, lineterminator="\n").encode()
-        yield _lines(table)
+        table.attrs = rows.attrs | {"added": list(added.columns)}
+        yield table
 
 
 def _flattened(added: pd.DataFrame) -> pd.DataFrame:
@@ -48,23 +75,3 @@ def _flattened(added: pd.DataFrame) -> pd.DataFrame:
 
     ids = ["; ".join(map(str, each)) for each in added["similar_ids"]]
     return added.assign(similar_ids=ids, similar_rows=["; ".join(map(words, each)) for each in added["similar_rows"]])
-
-
-def _lines(table: pd.DataFrame) -> pa.Buffer:
-    """PyArrow is many times quicker than pandas, but it quotes all text or none."""
-    columns, quoting = {}, "none"
-    for name, cells in table.items():
-        column = pa.array(cells if is_float_dtype(cells) else cells.astype("string[pyarrow]"))
-        if not (is_float_dtype(cells) or pc.all(pc.match_substring_regex(column, _HARMLESS)).as_py()):
-            column = _as_text(column)
-            quoting = "needed" if pc.any(pc.match_substring_regex(column, _NEEDS_QUOTES)).as_py() else quoting
-        columns[str(name)] = column
-    options = csv.WriteOptions(include_header=False, quoting_style=quoting)
-    csv.write_csv(pa.table(columns), lines := pa.BufferOutputStream(), options)
-    return lines.getvalue()
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
-    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-    guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1")
-    return pc.if_else(pc.match_substring_regex(cells, _SIGNED_NUMBER), cells, guarded)
