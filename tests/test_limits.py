@@ -15,7 +15,7 @@ import pytest
 
 from benchmarks.server import running
 from livesvm import TableModel, limits, load
-from livesvm.reading import files
+from livesvm.reading import files, workbooks
 from livesvm.reading.files import read_chunks, read_table
 from livesvm.serve import bodies
 from livesvm.simulate import strip_mill
@@ -194,7 +194,7 @@ def test_a_far_cell_is_refused_before_the_sheet_is_loaded(read, name, tmp_path, 
 
 
 def test_a_format_that_cannot_be_scanned_is_checked_once_loaded(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "is_archive", lambda path: False)  # as for .xls, which nothing here can write
+    monkeypatch.setattr(workbooks, "is_archive", lambda path: False)  # as for .xls, which nothing here can write
     assert read_table(xlsx(tmp_path / "a.xlsx")).shape == (2, 2)
     with pytest.raises(ValueError, match="row 60,000 and column 40"):
         read_table(xlsx(tmp_path / "a.xlsx", lambda sheet: sheet.cell(60_000, 40, 1)))

@@ -233,7 +233,9 @@ def test_the_commands_take_two_files_and_no_settings(run):
     assert scores["scores"]["impurity"]["model"]["mse"] < 0.2 * scores["scores"]["impurity"]["mean"]["mse"]
     assert pd.read_csv("rows.csv")["impurity_predicted"].count() == 5000 - 5000 // 3
     assert "reflux acts after" in run("fit process.csv --lab lab.csv --target impurity --day-first --model m").err
-    assert pd.read_csv(io.StringIO(run("predict later.csv --model m").out))["impurity_predicted"].count() == 2000
+    assert (
+        pd.read_csv(io.StringIO(run("predict later.csv --model m").out), sep=";")["impurity_predicted"].count() == 2000
+    )
     assert (
         f"2000 added, {len(SAMPLES) - len(until(4999))} labelled" in run("update later.csv --lab all.csv --model m").err
     )

@@ -155,6 +155,8 @@ def numbers(column: pd.Series, marks: Marks, na: Sequence[str] = (), unit: str |
         found = Numbers(column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan), None, words.DURATION)
     elif types.is_numeric_dtype(column) or types.infer_dtype(column) in _NUMERIC_OBJECTS:
         found = Numbers(_typed_numbers(column))
+        if (is_infinite := np.isinf(found.values)).any():  # no instrument sends it, so it is the caller's slip
+            raise ValueError(f"{place(column, int(is_infinite.argmax()))}: infinity is not a usable number.")
     elif column.dtype == object and (is_typed := column.map(_is_float).to_numpy(bool)).any():
         found = numbers(column.mask(is_typed, ""), marks, na, unit)
         found = found._replace(values=np.where(is_typed, column.where(is_typed).to_numpy(np.float64), found.values))

@@ -20,7 +20,7 @@ _STATES = (
 )
 _STATUS = re.compile(rf"(\[?-?\d+\]? )?({'|'.join(_STATES)})")
 _UNDETECTED = re.compile(
-    r"< ?(lod|loq|dl|mdl|rl|ng|bg)|n\.? ?d\.?|bdl|bql|not detected|below (lod|loq|detection.*)|trace|未检出"
+    r"< ?(lod|loq|dl|mdl|rl|ng|bg)|n\.? ?d\.?|bdl|bql|not detected|below (lod|loq|detection.*)|未检出"
 )
 _LIMIT = re.compile(r"([<≤>≥])=? ?")
 _AMOUNT = re.compile(r"([$€£¥]?) ?([-+]?[\d.,]*\d(?:[eE][-+]?\d+)?)( ?)(\D.{0,15})?")

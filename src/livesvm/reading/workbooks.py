@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -21,6 +22,7 @@ from livesvm.reading.request import Request
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
+_TELL_MERGES = (".xlsx", ".xlsm", ".xls")
 _SAMPLE_ROWS = 200
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _HEAD_BYTES = 1024
@@ -55,7 +57,7 @@ def read_workbook(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     is_named = np.array([*map(bool, header.names)])
     used = np.flatnonzero((texts.iloc[header.skip :] != "").any().to_numpy() | is_named).tolist()
     names, notes = distinct_names(header.names, used, request.wanted)
-    request.notes.extend([*about_header(header, "row"), *notes, *_about_errors(path)])
+    request.notes.extend([*about_header(header, "row"), *notes, *_about_hidden_cells(path)])
     for table in tables_of([texts.iloc[header.skip :]], Layout(names, used, rows[: header.skip]), request.notes):
         table.attrs.update(typed=True, sheet=sheet.name)
         yield table
@@ -112,7 +114,7 @@ def _loaded(path: Path, workbook: Any, zipped: bool, request: Request, name: str
         check_loaded_sheet(path, loaded)
     table = pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False)
     grid = table.to_numpy(object, copy=True)
-    for (top, left), (bottom, _) in loaded.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in loaded.merged_cell_ranges or () if path.suffix.lower() in _TELL_MERGES else ():
         if top < len(grid) and left < grid.shape[1]:  # a cell that is merged down is in each of its rows
             grid[top : bottom + 1, left] = grid[top, left]
     # A cover sheet may name the target too, but not at the head of a column.
@@ -124,16 +126,23 @@ def _loaded(path: Path, workbook: Any, zipped: bool, request: Request, name: str
     return _Sheet(name, pd.DataFrame(grid, dtype=object), len(names), bool(names & request.targets))
 
 
-def _about_errors(path: Path) -> list[Note]:
-    """The workbook's reader gives an error cell as an empty one."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm") or not is_archive(path):
-        return []
+def _about_hidden_cells(path: Path) -> list[Note]:
+    """The workbook's reader gives an error cell as an empty one, and tells of no merges in OpenDocument."""
+    if path.suffix.lower() == ".ods" and _count(path, "content.xml", rb'number-rows-spanned="(?!1")'):
+        finding = "Cells that are merged down are read only in their first row. Save it as .xlsx to have them in each."
+        return [Note("merged_cells", finding)]
+    count = _count(path, "xl/worksheets/", rb' t="e"') if path.suffix.lower() in (".xlsx", ".xlsm") else 0
+    finding = f"The workbook has {counted(count, 'error cell')}, such as #DIV/0!. Any in the table are missing."
+    return [Note("status_word", finding)] if count else []
+
+
+def _count(path: Path, prefix: str, pattern: bytes) -> int:
+    """In the archive's members whose names start so."""
+    if not is_archive(path):
+        return 0
     count = 0
     with zipfile.ZipFile(path) as archive:
-        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+        for name in (name for name in archive.namelist() if name.startswith(prefix)):
             with archive.open(name) as file:
-                count += sum(block.count(b' t="e"') for block in iter(partial(file.read, _BLOCK_BYTES), b""))
-    finding = (
-        f"The workbook has {counted(count, 'error cell')}, such as #DIV/0!. Any in the table are taken as missing."
-    )
-    return [Note("status_word", finding)] if count else []
+                count += sum(len(re.findall(pattern, block)) for block in iter(partial(file.read, _BLOCK_BYTES), b""))
+    return count
