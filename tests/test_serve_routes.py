@@ -182,7 +182,7 @@ BAD_FILES = {
     "ragged": ("", "text/csv", lambda: "a," * 9000 + "\n" + "1\n" * 9000, "rows × columns"),
     "sparse": ("", "text/csv", lambda: "1 3000:1\n" * 1000, "cells, over the limit"),
     "a long cell": ("", "text/csv", lambda: GOOD.replace("C00261", "x" * 10_001), "characters in a cell"),
-    "no workbook": ("", XLSX, lambda: GOOD, "The body cannot be read"),
+    "no workbook": ("", XLSX, lambda: GOOD, "The body is plain text"),
     "a swollen workbook": ("", XLSX, swollen_workbook, "bytes when unpacked"),
     "options beside JSON": ("dry_run=true", "application/json", lambda: json.dumps({"rows": ROWS}), "in the body"),
 }

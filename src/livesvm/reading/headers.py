@@ -84,7 +84,7 @@ class _Sample:
             each[places].reshape(self._cells.shape) for each in (is_amount | is_date, is_date, is_word)
         )
         lower = slice(len(rows) // 2, None)
-        self._is_numeric = is_value[lower].sum(axis=0) > is_word[lower].sum(axis=0)
+        self._is_numeric = is_value[lower].sum(axis=0) >= np.maximum(is_word[lower].sum(axis=0), 1)
         self._filled = np.array([sum(map(bool, row)) for row in self.rows])
         self._values = is_value[:, self._is_numeric].sum(axis=1)
         self._words = is_word[:, self._is_numeric].sum(axis=1)
