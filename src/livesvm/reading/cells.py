@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from livesvm.notes import Note, counted, listed
+from livesvm.notes import Note
 from livesvm.reading import words
+from livesvm.reading.amounts import Amounts
 
 LARGEST_NUMBER = 1e100
 _MOST_WORDS = 20  # that a message lists
@@ -186,71 +188,11 @@ def _text_numbers(column: pd.Series, marks: Marks, na: Sequence[str], unit: str 
         has_points = not marks.is_typed and (values != values.round())[~np.isnan(values)].any()
         return Numbers(values, "." if has_points else marks.given or marks.shown or marks.usual)
     cells = _number_text(column, na)
-    plain = _Plain(column, cells, unit)
+    plain = Amounts(cells, are_numbers(cells), unit, partial(place, column))
     mark = _mark_for(column, plain.cells, marks._replace(settled=None) if marks.is_typed else marks)
     values = _written_numbers(column, plain.cells, mark or ".")
     values = np.where(plain.is_below & (values > 0), values / 2, values)
     return Numbers(values, None if marks.is_typed else mark, plain.unit, tuple(plain.notes))
-
-
-class _Plain:
-    """A column's cells without their status words, limits' signs and units."""
-
-    def __init__(self, column: pd.Series, cells: pd.Series, unit: str | None) -> None:
-        self.cells = cells
-        self.unit = unit
-        self.is_below = np.zeros(len(cells), bool)
-        self.notes: list[Note] = []
-        self._name = str(column.name)
-        (odd,) = (~are_numbers(cells) & (cells != "").to_numpy(bool)).nonzero()
-        if len(odd) == 0:
-            return
-        places, distinct = pd.factorize(cells.iloc[odd])
-        signs, texts, units = np.array([*map(self._parts, distinct)], object).T
-        self.cells = cells.copy()
-        self.cells.iloc[odd] = texts[places]
-        self.is_below[odd] = (signs == "<")[places]
-        counts = np.bincount(places)
-        self._say("status_word", "missing", distinct, counts, signs == "status")
-        self._say("detection_limit", "0", distinct, counts, signs == "undetected")
-        self._say("detection_limit", "half the limit", distinct, counts, signs == "<")
-        self._say("detection_limit", "the limit", distinct, counts, signs == ">")
-        for at in (units != "").nonzero()[0]:
-            self.unit = self.unit or units[at]
-            if units[at].casefold() != self.unit.casefold():
-                where = place(column, int(odd[(places == at).argmax()]))
-                raise ValueError(
-                    f"{where}: {distinct[at]!r} is in {units[at]}, but the column is in {self.unit}. Use one unit."
-                )
-        if unit is None and self.unit is not None:
-            how = "seconds" if self.unit == words.DURATION else f"numbers in {self.unit}"
-            self.notes.append(
-                Note(
-                    "unit",
-                    f"{self._name!r} is read as {how}, from cells such as {distinct[(units != '').argmax()]!r}.",
-                    self._name,
-                )
-            )
-
-    @staticmethod
-    def _parts(word: str) -> tuple[str, str, str]:
-        """What kind of cell it is, the text of its number, and its unit."""
-        if words.is_undetected(word):
-            return "undetected", "0", ""
-        if words.is_status(word):
-            return "status", "", ""
-        sign, rest = words.without_limit(word)
-        amount = words.without_unit(rest)
-        return ("", word, "") if amount is None else (sign, *amount)
-
-    def _say(self, kind: str, outcome: str, distinct: pd.Index, counts: np.ndarray, is_such: np.ndarray) -> None:
-        if is_such.any():
-            which = (
-                f"{listed([*map(repr, distinct[is_such])])} {'is' if is_such.sum() == 1 else 'are'} taken as {outcome}"
-            )
-            self.notes.append(
-                Note(kind, f"In {self._name!r}, {which}, in {counted(int(counts[is_such].sum()), 'row')}.", self._name)
-            )
 
 
 def _mark_for(column: pd.Series, cells: pd.Series, marks: Marks) -> str | None:
