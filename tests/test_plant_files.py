@@ -141,6 +141,7 @@ SPELLINGS = [
         "%Y-%m-%d-%H.%M.%S",
         "%d. Januar %Y %H:%M",
     ),
+    "DT#%Y-%m-%d-%H:%M:%S.000",
     chinese,
     with_24,
     lambda each: f"{each.month}/{each.day}/{each.year} {each.hour % 12 or 12}:00 {'p' if each.hour > 11 else 'a'}.m.",
@@ -312,6 +313,7 @@ LOGGER = '"TOA5","Line 2","CR1000","1234"\n'
     [
         HEAD + ",degC,t/h,MPa\n" + BODY,
         HEAD + "[-],[°C],,[MPa]\n" + BODY,
+        HEAD + ",1/min,1,%\n" + BODY,
         ",Process,,Lab\n" + HEAD + BODY,
         "time,Process,,Lab\n,temp,flow,y\n" + BODY,
         LOGGER + HEAD + "TS,Deg C,m3/h,MPa\n,Avg,Avg,Smp\n" + BODY,
@@ -325,7 +327,7 @@ LOGGER = '"TOA5","Line 2","CR1000","1234"\n'
         + ",degC,t/h,MPa\n"
         + "".join(LINES[60:]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_the_names_are_found_among_several_header_lines(read, tmp_path, content):
     assert_clean(read(content)[0])
@@ -337,6 +339,8 @@ def test_repeated_names_take_their_groups_or_a_number(read):
     assert (list(rows), "--header-row" in notes["header_rows"]) == (["time", "S", "Feed RON", "Product RON"], True)
     rows, notes = read("time,PV,PV,y\n" + BODY)
     assert (list(rows), "'PV_2'" in notes["renamed_column"]) == (["time", "PV", "PV_2", "y"], True)
+    assert list(read("time,temp,y\n" + BODY)[0]) == ["time", "temp", "4", "y"]
+    assert_clean(read(HEAD + "".join(f"{at},{line}" for at, line in enumerate(LINES, 1)))[0].drop(columns="1"))
     assert list(read(",,flow,y\n" + BODY, time="1")[0]) == ["1", "2", "flow", "y"]
     assert list(read("a,b,c,d\ne,f,g,h\n" + BODY, {"header_row": 2}, target="h", time="e")[0]) == list("efgh")
 
@@ -372,11 +376,11 @@ def test_a_workbooks_error_cells_are_missing_with_a_note(read, tmp_path):
 @pytest.mark.parametrize("by", ["time", None])
 def test_tags_times_and_values_are_pivoted(read, monkeypatch, names, by):
     monkeypatch.setattr(delimited, "_CELLS_A_CHUNK", 600)
-    long = CLEAN.melt("time", var_name=names[0], value_name=names[1]).assign(quality="Good")
+    long = CLEAN.melt("time", var_name=names[0], value_name=names[1]).assign(quality="Good", note="none")
     long = long if by is None and names[0] == "tag" else long.sort_values("time", kind="stable")
     for content in (long.to_csv(index=False), long):
         rows, notes = read(content)
-        assert "'quality'" in notes["pivoted"]
+        assert "'note'" in notes["pivoted"]
         assert_clean(rows)
     with pytest.warns(UserWarning, match="is made a column"):
         assert len(read.model.predict(long[long[names[0]] != "y"])) == 120
@@ -504,3 +508,59 @@ def test_real_files_as_their_authors_saved_them(run, data, name, options, rows, 
     run(f"fit {options} --model m --method window --size 200 --search-seconds 0", data / "raw" / name)
     info = json.loads(run("info --model m --json").out)
     assert (info["rows_held"], len(info["features"])) == (rows, features)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("Quality", 192, 24),
+        ("Quality", 0, 1),
+        ("StatusCode", "Good", "BadCommunicationError"),
+        ("Good", True, False),
+        ("Questionable", False, True),
+    ],
+)
+def test_a_reading_of_bad_quality_is_missing(read, name, good, bad):
+    long = CLEAN.melt("time", var_name="TagName").assign(
+        vValue="", **{name: lambda each: np.where(each.index == 7, bad, good)}
+    )
+    assert_clean(read(long.to_csv(index=False))[0], CLEAN.assign(temp=CLEAN["temp"].mask(CLEAN.index == 7)))
+
+
+def test_a_labs_long_table_keeps_its_limits_and_must_keep_to_one_unit(read):
+    long = CLEAN.melt("time", var_name="Analysis", value_name="Result").assign(Sign="", Units="%")
+    long.loc[7, "Sign"] = "<"
+    assert read(long.to_csv(index=False))[0]["temp"][7] == CLEAN["temp"][7] / 2
+    long.loc[9, "Units"] = "ppm"
+    with pytest.raises(ValueError, match="'temp' is in ppm here"):
+        read(long.to_csv(index=False))
+
+
+def test_rows_that_sum_up_are_skipped_but_categories_of_those_names_are_not(read):
+    sums = "Min,1,2,3\nMax,4,5,6\n"
+    assert_clean(
+        read(HEAD + sums + "".join(LINES[:9]) + "Subtotal,7,8,9\n" + "".join(LINES[9:]) + sums + "Std Dev,1,1,1\n")[0]
+    )
+    assert len(read(CLEAN.assign(time=["Min", "Max", "Mid"] * 40).to_csv(index=False), time=None)[0]) == 120
+
+
+IDS = CLEAN.assign(time=[f"S{at}" for at in range(120)], remark="ok")[["time", "remark", "temp", "y"]].to_csv(
+    index=False
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "time", "message"),
+    [
+        (TEXT.replace(LINES[5], LINES[5].replace(".", ",", 1)), "time", "line 7 has 5 cells, and the header 4"),
+        (TEXT.replace(",", " "), "time", "line 2 has 5 cells, and the header 4"),
+        (IDS.replace("S3,ok", 'S3,"').replace("S4,ok", 'S4,"'), None, "a quote on line 5 is not closed until line 6"),
+        (IDS.replace("S0,", "S999,ok,pending,pending\nS0,"), None, "line 2.*'pending' is not a number"),
+        (CLEAN.assign(time=TIMES.strftime("%H:%M")).to_csv(index=False), "time", "line 26.*passes midnight"),
+        (with_cells("temp", {0: "5 MPa", 1: "5 mPa"}), "time", "is in mPa"),
+    ],
+    ids=range(6),
+)
+def test_lines_that_would_be_misread_are_refused_by_number(read, content, time, message):
+    with pytest.raises(ValueError, match=message):
+        read(content, time=time)

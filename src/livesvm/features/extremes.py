@@ -7,7 +7,7 @@ import numpy as np
 _FEWEST = 20  # values, before any can be told from the rest
 _FEWEST_CODES = 3
 _KNOWN_CODE = re.compile(r"-?9{3,}(\.(9+|25))?|-?(32767|32768|65535|2147483647|2147483648|4294967295)")
-_SMALLEST_OTHER_CODE = 99  # below it, a repeated far value is likelier a setting, such as an alloy's addition
+_SMALLEST_OTHER_CODE = 500  # below it, a repeated far value is likelier a setting, such as a valve at 100
 _FAR_RANGES = 10
 _ROUNDING = 1e-9  # of the median: a smaller deviation is no deviation
 

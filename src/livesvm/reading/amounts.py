@@ -32,7 +32,7 @@ class Amounts:
         self._say("detection_limit", "the limit", distinct, counts, signs == ">")
         for at in (units != "").nonzero()[0]:
             self.unit = self.unit or units[at]
-            if units[at].casefold() != self.unit.casefold():
+            if not _is_same_unit(units[at], self.unit):
                 where = place(int(odd[(places == at).argmax()]))
                 raise ValueError(
                     f"{where}: {distinct[at]!r} is in {units[at]}, but the column is in {self.unit}. Use one unit."
@@ -66,3 +66,8 @@ class Amounts:
             self.notes.append(
                 Note(kind, f"In {self._name!r}, {which}, in {counted(int(counts[is_such].sum()), 'row')}.", self._name)
             )
+
+
+def _is_same_unit(one: str, other: str) -> bool:
+    """Case is ignored, unless it is all that tells milli from mega."""
+    return one.casefold() == other.casefold() and not (one[1:] == other[1:] and {one[0], other[0]} == {"m", "M"})

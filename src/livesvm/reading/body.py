@@ -11,7 +11,26 @@ import pandas as pd
 from livesvm.notes import Note, counted, listed
 
 _BLANKS = " \t\r\n-\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"  # a row of dashes is a rule, or stands for no units
-_TOTALS = r"(?i)(grand )?(totals?|sum|summe|mean|average|合计|总计|平均值?):?"
+_SUMMARIES = (
+    *("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计", "总计", "小计", "count"),
+    *(
+        "mean",
+        "average",
+        "avg",
+        "median",
+        "mittelwert",
+        "平均",
+        "平均值",
+        "min",
+        "minimum",
+        "max",
+        "maximum",
+        "最小值",
+        "最大值",
+    ),
+    *("std", "stdev", "stddev", "std dev", "std. dev", "standard deviation", "zero", "span", "lsl", "usl"),
+)
+_DISTINCT_SHARE = 0.8  # of the first column's other cells, for it to hold no categories such as Min and Max
 _MOST_REPEATED = 10  # rows above the data, that may come again on each page
 _ALIKE_ROWS = 20
 
@@ -33,6 +52,7 @@ def tables_of(chunks: Iterable[pd.DataFrame], layout: Layout, notes: list[Note])
         assert table is not None
         unit = str(table.index.name)
         table = _without_footer(table, notes) if following is None else table
+        table = _without_summaries(table, notes)
         if len(layout.short) and (is_short := table.index.isin(layout.short)).any():
             short += table.index[is_short].tolist()
             table = table[~is_short]
@@ -97,14 +117,28 @@ def _without_footer(body: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
         above = body.iloc[-_ALIKE_ROWS - 1 : -1]
         above = above[(above.iloc[:, 1:] != "").any(axis=1)].iloc[:, 0].str.strip()
         is_note = len(rest) > 1 and not any(rest) and not first[:1].isdigit()
-        is_note &= _shape(first) not in set(map(_shape, above))
-        if not is_note and not (re.fullmatch(_TOTALS, first) and (body.iloc[:, 0] == body.iloc[-1, 0]).sum() == 1):
+        is_note &= shape_of(first) not in set(map(shape_of, above))
+        if not is_note and not (
+            first.lower().rstrip(":.") in _SUMMARIES and (body.iloc[:, 0] == body.iloc[-1, 0]).sum() == 1
+        ):
             break
         notes.append(Note("footer", f"The footer on {body.index.name} {body.index[-1]}, {first!r}, is skipped."))
         body = body[:-1]
     return body
 
 
-def _shape(cell: str) -> str:
+def _without_summaries(body: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """Rows such as Subtotal or Max, wherever they stand in a first column of ids or times."""
+    first = body.iloc[:, 0]
+    is_summary = first.str.lower().str.strip(" :.").isin(_SUMMARIES).to_numpy(bool)
+    others = first[~is_summary][: 5 * _ALIKE_ROWS]
+    if not is_summary.any() or len(others) <= is_summary.sum() or others.nunique() < _DISTINCT_SHARE * len(others):
+        return body
+    which = listed([f"{line} ({cell!r})" for line, cell in first[is_summary].items()])
+    notes.append(Note("footer", f"Rows that sum up the others are skipped: {body.index.name} {which}."))
+    return body[~is_summary]
+
+
+def shape_of(cell: str) -> str:
     """C0017 is like B204, and like no sentence."""
     return re.sub(r"[^\W\d]+(?=[-_/]?\d)", "A", re.sub(r"\d+", "9", cell))

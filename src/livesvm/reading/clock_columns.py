@@ -43,6 +43,12 @@ def has_own_clocks(column: pd.Series) -> bool:
 def joined(days: pd.Series, clocks: pd.Series) -> pd.Series:
     """As text. A row that lacks either has no time."""
     day_texts, clock_texts = _days(days), _clocks(clocks)
+    if (is_bare := clock_texts.str.isdigit()).any() and clock_texts[
+        is_bare
+    ].str.len().max() > 2:  # 630 is half past six
+        clock_texts = clock_texts.mask(
+            is_bare, clock_texts.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", r"\1:\2", regex=True)
+        )
     whole = (day_texts + " " + clock_texts).mask((day_texts == "") | (clock_texts == ""), "")
     return whole.mask(day_texts.str.contains(":"), day_texts).rename(days.name)
 

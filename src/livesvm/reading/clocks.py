@@ -23,7 +23,7 @@ _END = rf"\s*{_SUFFIX}?{_ZONE}"
 # In order. The first that a cell fits is taken, so a date with points is not taken for a clock.
 _PATTERNS = (
     rf"^(?P<before>.*?)(?:^|[\sT,_日]){_HALF}(?P<hour>\d\d?):(?P<minute>\d\d?)(?::{_SECONDS})?{_END}",
-    rf"^(?P<before>.*\d{{4}}):{_HALF}(?P<hour>\d\d):(?P<minute>\d\d)(?::{_SECONDS})?{_END}",
+    rf"^(?P<before>.*\d{{4}}|.*\d{{4}}-\d\d-\d\d)[-:]{_HALF}(?P<hour>\d\d):(?P<minute>\d\d)(?::{_SECONDS})?{_END}",
     rf"^(?P<before>.*?[\s日])\s*{_HALF}(?P<hour>\d\d?)[时時点](?:(?P<minute>\d\d?)分?)?(?:{_SECONDS}秒)?{_END}",
     rf"^(?P<before>.*\d\D+\d.*?)[\s_-]{_HALF}(?P<hour>\d\d?)[.h](?P<minute>\d\d)(?:\.{_SECONDS})?{_END}",
     rf"^(?P<before>\d{{8}})[T_ ]?{_HALF}(?P<hour>\d\d)(?P<minute>\d\d)(?:{_SECONDS})?{_END}",

@@ -12,7 +12,7 @@ from dateutil import parser
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 ORDERS = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
 
-_WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? )?"
+_WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? |DT#)?"  # or a PLC's mark for a time
 _NUMBERED = re.compile(
     rf"{_WEEKDAY}(\d{{1,4}})(?:[-/.年년] ?| )(\d\d?)(?:[-/.月월] ?| )(\d{{1,4}})[.日일号]?,?"
     r"(?: ?\(?[^\W\d]{1,10}\)?)?"

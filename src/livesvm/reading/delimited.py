@@ -31,7 +31,7 @@ def read_delimited(path: Path, sample: list[str], request: Request, held_whole: 
     limits.check_size(path, 0, max(map(len, rows), default=0))
     if not _used(rows):
         return
-    header = find_header(rows, request.wanted, request.header_row)
+    header = _fitted_to_lines(path, rows, find_header(rows, request.wanted, request.header_row), separator)
     body = rows[header.skip :]
     used, width = _used([header.names, *body]), max(map(len, [*rows[header.first :], [""]]))
     lines = check_lines(
@@ -66,7 +66,11 @@ def read_delimited(path: Path, sample: list[str], request: Request, held_whole: 
         for table in tables_of(numbered, layout if short is None else layout._replace(short=short), request.notes):
             if short is None:  # with spaces for separators, no cell can be blank
                 table = _without_short(table, request.notes)
-            table.attrs.update(marks, separator=separator, is_ascii=lines.is_ascii)
+            table.attrs.update(
+                marks,
+                separator=separator if width > 1 or marks["decimal_shown"] == "," else ",",
+                is_ascii=lines.is_ascii,
+            )
             yield table
 
 
@@ -100,6 +104,37 @@ def _used(rows: list[list[str]]) -> list[int]:
     return sorted({at for row in rows for at, cell in enumerate(row) if cell.strip()})
 
 
+def _fitted_to_lines(path: Path, rows: list[list[str]], header: Header, separator: str) -> Header:
+    """A header may lack a name that every line has a cell for. Otherwise an extra cell has pushed the others aside."""
+    width = max(map(len, rows[header.first : header.skip]), default=0)
+    body = [(line, row) for line, row in enumerate(rows[header.skip :], header.skip + 1) if any(row)]
+    if not width or not (long := [(line, row) for line, row in body if any(cell.strip() for cell in row[width:])]):
+        return header
+    if separator == " " or 2 * sum(len(row) > width for _, row in body) <= len(body):
+        line, row = long[0]
+        raise ValueError(
+            f"{path}: line {line} has {len(row)} cells, and the header {width}. "
+            "Quote any cell that has the separator in it, or name every column."
+        )
+    has_row_numbers = [row[0] for _, row in body] == [*map(str, range(1, len(body) + 1))] and len(
+        long[0][1]
+    ) == width + 1
+    return header._replace(names=["", *header.names[:width]]) if has_row_numbers else header  # as R writes them
+
+
+def _refuse_open_quotes(path: Path, request: Request, separator: str, width: int) -> None:
+    """A stray quote, or a ditto mark, takes the lines up to the next one into a single cell."""
+    with open_file(path, "rt", encoding=request.encoding, newline="") as file:
+        records = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        line = 1
+        for record in records:
+            if records.line_num > line and any("\n" in cell and cell.count(separator) >= width - 1 for cell in record):
+                raise ValueError(
+                    f"{path}: a quote on line {line} is not closed until line {records.line_num}. Remove it."
+                )
+            line = records.line_num + 1
+
+
 def _short_lines(
     path: Path, request: Request, separator: str, rows: list[list[str]], header: Header, lines: Lines
 ) -> np.ndarray:
@@ -115,6 +150,8 @@ def _short_lines(
         with open_file(path, "rt", encoding=request.encoding, newline="") as file:
             records = islice(csv.reader(file, delimiter=separator, skipinitialspace=True), header.skip, None)
             sizes = np.fromiter(map(len, records), np.int32)
+    if len(sizes) < count and needed > 2:
+        _refuse_open_quotes(path, request, separator, needed)
     short = header.skip + 1 + ((sizes > 0) & (sizes < needed)).nonzero()[0]
     pads_lines = any(len(row) >= needed and not row[needed - 1].strip() and any(row) for row in body)
     if not pads_lines and (

@@ -10,6 +10,7 @@ import pandas as pd
 
 from livesvm.notes import Note, listed
 from livesvm.reading import cells, dates, words
+from livesvm.reading.body import shape_of
 from livesvm.reading.names import folded_names
 
 _COLUMNS = 300  # that are looked at
@@ -138,8 +139,8 @@ class _Sample:
     def band_end(self, at: int, only_units: bool = False) -> int:
         """After the rows under the names that have only words where the data has numbers."""
         stop = at + 1
-        while stop < min(at + _MOST_BAND, len(self.rows) - 1) and self._words[stop] and not self._values[stop]:
-            if only_units and not self._is_units(stop):
+        while stop < min(at + _MOST_BAND, len(self.rows) - 1) and self._words[stop] and not self._is_like_data(stop):
+            if not self._is_units(stop) and (only_units or self._values[stop]):
                 break
             stop += 1
         return stop
@@ -158,14 +159,25 @@ class _Sample:
         has_repeats = len(set(filter(None, self.rows[below]))) < self._filled[below]
         return bool(self._filled[at] > 1 or (self._filled[at] == 1 and has_repeats and not self.rows[at][0]))
 
+    def _is_like_data(self, at: int) -> bool:
+        """It has a time, or an id like those of most rows below."""
+        texts = self._cells[at:, ~self._is_numeric][: _MOST_BAND * 3]
+        is_alike = (
+            2 * [*map(shape_of, below)].count(shape_of(cell)) > len(below) for cell, *below in texts.T.tolist() if cell
+        )
+        return bool((self._is_date[at] & self._is_date[-1]).any()) or any(is_alike)
+
     def _is_units(self, at: int) -> bool:
         given = [cell for cell in self._cells[at, self._is_numeric] if cell]
-        return 2 * sum(map(words.is_unit, given)) > len(given)
+        return 2 * sum(map(words.is_unit, given)) > len(given) - given.count("1")
 
     def _may_be_header(self, at: int) -> bool:
         is_data = 2 * self._values[:at] > self._is_numeric.sum()
         is_full = self._filled[:at] >= np.median(self._filled[len(self.rows) // 2 :])
-        return bool((is_data & is_full).sum() <= _MOST_DATA_ABOVE and not (self._is_date[at] & self._is_date[-1]).any())
+        return bool(
+            (is_data & is_full).sum() <= _MOST_DATA_ABOVE
+            and (at == self.first_full_row() or not self._is_like_data(at))
+        )
 
 
 def _joined(band: list[list[str]], at: int) -> list[str]:

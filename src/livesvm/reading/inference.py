@@ -16,6 +16,7 @@ from livesvm.reading.words import BLANKS
 _MOST_NUMBERED_CLASSES = 10
 _SAMPLE = 5000
 _FEW_WORDS = 5
+_HALF_A_DAY = 43_200
 _TRUTH_PAIRS = (("false", "true"), ("no", "yes"))
 
 
@@ -97,6 +98,8 @@ def _time_column(
     if column.kind == "number" and (format := dates.counted_format(given, marks, na)):
         column = replace(column, kind="date", time_format=format)
         notes += [dates.guess_note(column, cells.spelled(given.iloc[0]))] * (marks.time_format is None)
+    if column.kind == "number" and clock_columns.holds_clocks(given):
+        _refuse_midnight(given, marks, na)
     if column.is_category:
         example = cells.text(given)[lambda each: each != ""].iloc[0]
         raise ValueError(
@@ -104,6 +107,12 @@ def _time_column(
             "For dates, give --time-format."
         )
     return column, notes
+
+
+def _refuse_midnight(clocks: pd.Series, marks: cells.Marks, na: Sequence[str]) -> None:
+    if (is_past := np.diff(cells.numbers(clocks, marks, na).values) < -_HALF_A_DAY).any():
+        where = cells.place(clocks, int(is_past.argmax()) + 1)
+        raise ValueError(f"{where}: the clock passes midnight. Give --time for the date too, or use --ordered instead.")
 
 
 def _dated_id(name: str, given: pd.Series, marks: cells.Marks, day_first: bool | None) -> Column | None:

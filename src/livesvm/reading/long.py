@@ -14,11 +14,15 @@ from livesvm.reading.names import tidy
 from livesvm.reading.schema import Column
 
 _TAG = re.compile(
-    r"(?i)(tag|point|item|variable|signal|sensor|channel|parameter|test|analyte|property)[ _]?(name|id)?"
+    r"(?i)(tag|point|item|var|variable|analysis|signal|sensor|channel|parameter|test|analyte|property)[ _]?(name|id)?"
     r"|name|位号|点名|标签"
 )
-_VALUE = re.compile(r"(?i)(num|numeric|v)?[ _]?(value|val|reading|result|wert)|数值|值")
-_QUALITY = re.compile(r"(?i)quality|status|质量")
+_VALUE = re.compile(r"(?i)(num|numeric|var|ip_trend)?[ _]?(value|val|reading|result|wert)|数值|值")
+_QUALITY = re.compile(r"(?i)qualit|status|questionable|good|valid|质量")
+_TRUE_IS_GOOD = re.compile(r"(?i)good|valid")
+_BAD = re.compile(r"(?i)bad|uncertain|schlecht|unsicher|坏")
+_UNITS = re.compile(r"(?i)(eng)?[ _]?units?|uom|einheit|单位")
+_OPC_GOOD = 192  # and the codes up to 255
 _MOST_COLUMNS = 12
 _SAMPLE = 5000
 _OWN_TIMES = 0.5  # of an input's cells that are blank, from which its tags are logged as they change
@@ -70,13 +74,11 @@ def pivoted(
     ]
     if not keys or len(values) != 1:
         raise ValueError(
-            f"The table has its variables' names in the column {tag!r}, but not one time and one value beside each."
+            f"The table has its variables' names in the column {tag!r}, but not one time and one value beside each. "
+            "Name the time with --time, and call the column of readings 'value'."
         )
-    tags, readings = cells.text(table[tag]), table[values[0]].to_numpy(object, copy=True)
-    for name in (name for name in left if _QUALITY.fullmatch(str(name))):
-        states, distinct = pd.factorize(cells.text(table[name]))
-        is_bad = np.array([words.is_status(each) for each in distinct], bool)[states]
-        readings[is_bad] = "Bad"
+    tags = cells.text(table[tag])
+    readings, used = _readings(table, tags, values[0], [name for name in left if name not in values])
     row_of = table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     column_of, names = pd.factorize(tags)
     check_size("The table, with a column for each tag,", row_of.max() + 1, len(names) + len(keys))
@@ -96,7 +98,7 @@ def pivoted(
         dict.fromkeys(names, table[values[0]].dtype if table[values[0]].dtype == "string" else object)
     )
     wide.attrs = table.attrs
-    dropped = [name for name in others if name not in (*keys, *values)]
+    dropped = [name for name in others if name not in (*keys, *values, *used)]
     finding = (
         f"Each {tag!r} is made a column, with a row for each {keys[0]!r}."
         + f" Left out: {listed([*map(repr, dropped)])}." * bool(dropped)
@@ -104,6 +106,43 @@ def pivoted(
     notes.append(Note("pivoted", finding, tag))
     inputs = [name for name in names if tidy(name).casefold() not in targets]
     return _in_order_of_time(wide, keys, inputs, notes) if keys[0] in dated and len(keys) == 1 else wide
+
+
+def _readings(table: pd.DataFrame, tags: pd.Series, value: str, others: list[str]) -> tuple[np.ndarray, list[str]]:
+    """With what the `others` columns say of them: a quality, a limit's sign or a unit. Also gives those columns."""
+    readings = table[value].to_numpy(object, copy=True)
+    used = []
+    for name in others:
+        texts = cells.text(table[name])
+        places, distinct = pd.factorize(texts)
+        if _QUALITY.search(str(name)):
+            readings[_are_bad(distinct.tolist(), str(name))[places]] = "Bad"
+        elif set(distinct) <= {"", "=", "<", ">", "<=", ">="}:
+            is_limit = texts.str.contains("[<>]").to_numpy(bool)
+            readings[is_limit] = (texts + cells.text(table[value])).to_numpy(object)[is_limit]
+        elif _UNITS.fullmatch(str(name)):
+            units = texts.mask(texts == "")
+            if (is_other := (units != units.groupby(tags).transform("first")).fillna(False).to_numpy(bool)).any():
+                at = int(is_other.argmax())
+                raise ValueError(
+                    f"{cells.place(texts, at)}: {tags.iloc[at]!r} is in {texts.iloc[at]} here. Use one unit."
+                )
+        else:
+            continue
+        used.append(name)
+    return readings, used
+
+
+def _are_bad(states: list[str], name: str) -> np.ndarray:
+    """A state is a word, an OPC code, or a flag that is 0 or false when all is well, unless its name says otherwise."""
+    flags = pd.Series(states, dtype=object).str.lower().replace({"true": "1", "false": "0"})
+    codes = pd.to_numeric(flags, errors="coerce").to_numpy(float)
+    if (is_opc_good := (codes >= _OPC_GOOD) & (codes < 256)).any():
+        is_bad = ~is_opc_good
+    else:
+        is_bad = codes == 0 if _TRUE_IS_GOOD.search(name) else codes != 0
+    is_bad_word = np.array([bool(_BAD.match(each)) or words.is_status(each) for each in states], bool)
+    return np.where(np.isnan(codes), is_bad_word, is_bad)
 
 
 def _in_order_of_time(wide: pd.DataFrame, keys: list[str], inputs: list[str], notes: list[Note]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ _STATES = (
     r"shutdown|intf ?shut|configure|out of serv(ice)?|(arc )?off-?line|disconnected|timed? ?out|set to bad|unit down",
     r"no ?(data|value|sample|result|good data.*|signal|lab data)|tag not found|snapfix|invalid( data| float)?",
     r"not (connect(ed)?|available|measured|tested|a number)|(over|under) ?(range|flow)|out of range",
-    r"err(or)?|fault|failed|missing|无数据|坏值|故障|通[讯信]中断|缺失|未测|无",
+    r"\(null\)|[-+]?over|burn ?out|err(or)?|fault|failed|missing|无数据|坏值|故障|通[讯信]中断|缺失|未测|无",
     r"#.+[!?]|#(nv|error|n/d|getting_data)|err:\d+|#+|\*+|\?+|-{3,}|<na>|nat|nil|n\.a\.?",
     r"[-+]?(inf|infinity|∞|nan\(ind\)|1[.,]#(inf|ind|qnan)0*)",
 )
@@ -28,7 +28,7 @@ _DURATION = re.compile(r"(-?)(?:(\d+) ?(?:days?|d)[ ,]*)?(\d+):([0-5]\d)(?::([0-
 _UNIT = re.compile(
     r"(?i)(wt|vol|mol|at)?\.? ?[%‰]|[°º] ?[cf]?|deg\.? ?[cf]?|pp[mb]v?|[kmgh]?pa|m?bar[ga]?|psi[ga]?|ksi|rpm|hz"
     r"|[mckμu]m|[kmμ]g|lbs?|tons?|[km]w|[km]?wh|kn|nm|m[23]|ml|kv|ma|mv|ms|min|sec|hrs?|hv|hb|hrc|ntu|cp|cst|gpm|tph"
-    r"|[$€£¥]|度|吨|[a-zμ°]{1,4}[23]?/[a-z]{1,3}[23]?"
+    r"|[$€£¥]|度|吨|[1a-zμ°]{1,4}[23]?/[a-z]{1,3}[23]?"
 )
 _LETTER_UNITS = frozenset("CFKVAWJNmgtshlL")  # which a grade such as 316L also ends in
 

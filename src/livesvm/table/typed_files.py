@@ -68,9 +68,15 @@ def _kinds(table: pd.DataFrame) -> dict[str, str]:
         texts = cells.text(column)[lambda each: each != ""]
         if len(texts) and texts.str.fullmatch(_ISO_TIME).all() and dates.are_dates(texts.drop_duplicates()).all():
             kinds[str(name)] = "date"
-        elif len(texts) and cells.are_numbers(texts).all() and not texts.str.fullmatch(_NOT_A_NUMBER).any():
+        elif len(texts) and cells.are_numbers(texts).all() and not _are_labels(texts.drop_duplicates()):
             kinds[str(name)] = "number"
     return kinds
+
+
+def _are_labels(distinct: pd.Series) -> bool:
+    """As numbers they would lose something, such as what tells lot 1.1 from 1.10."""
+    shortened = distinct.str.replace(r"([.,]\d+?)0+$", r"\1", regex=True)
+    return bool(distinct.str.fullmatch(_NOT_A_NUMBER).any() or shortened.duplicated().any())
 
 
 def _typed(table: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
