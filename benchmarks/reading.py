@@ -16,7 +16,7 @@ from livesvm import TableModel
 from livesvm.cli import main
 from livesvm.table.files import read_table
 
-_SPELLINGS = {"ISO": "%Y-%m-%d %H:%M:%S", "day first": "%d.%m.%Y %H:%M", "AM/PM": "%m/%d/%Y %I:%M:%S %p"}
+_SPELLINGS = {"ISO": "%Y-%m-%d %H:%M:%S", "day first": "%d.%m.%Y %H:%M", "month first": "%m/%d/%Y %H:%M:%S"}
 _SETTINGS = {"method": "exact", "kernel": "linear", "C": 1, "epsilon": 0.1, "lags": 0}  # so that the model costs little
 
 
