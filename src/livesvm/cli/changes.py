@@ -208,12 +208,11 @@ def rows(ids: tuple[str, ...], model_path: Path, output: Path | None, **picking:
       livesvm rows --waiting --model mill.lsvm --output waiting.csv
     """
     from livesvm.table.shared import load_table_model
-    from livesvm.table.writing import write_table
+    from livesvm.table.writing import with_row_numbers, write_table
 
     refuse_overwriting([output], [], model_path)
     table = load_table_model(model_path).rows(list(ids) or None, **picking)
-    if table.index.name is not None:
-        table = table.reset_index(names="row" if "row" not in table else "row number")
+    table = with_row_numbers(table)
     write_table([(table, table[[]])], output)
 
 

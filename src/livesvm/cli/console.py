@@ -25,11 +25,14 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
+def say_notes(notes: Iterable[Note]) -> None:
+    for note in notes:
+        say(f"note: {note.text('command')}")
+
+
 def say_routine_notes(notes: Iterable[Note]) -> None:
     """The others have come as warnings."""
-    for note in notes:
-        if note.kind in ROUTINE:
-            say(f"note: {note.text('command')}")
+    say_notes(note for note in notes if note.kind in ROUTINE)
 
 
 class _Status(logging.Handler):

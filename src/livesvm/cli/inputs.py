@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from livesvm.cli.console import say
+from livesvm.cli.console import say_notes
 from livesvm.notes import Note
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Inputs:
 
         notes: list[Note] = []
         table = read_table(path, notes=notes, **self._with_hints(model) | overrides)
-        _say(notes)
+        say_notes(notes)
         return _with_ids(table, model)
 
     def with_lab(self, data: Path | None, lab: Path | None, model: "TableModel") -> tuple[Any, Any]:
@@ -39,7 +39,7 @@ class Inputs:
 
         notes: list[Note] = []
         yield from (_with_ids(chunk, model) for chunk in read_chunks(path, notes=notes, **self._with_hints(model)))
-        _say(notes)
+        say_notes(notes)
 
     def _with_hints(self, model: "TableModel | None") -> dict[str, Any]:
         return self._options | ({} if model is None else model.reading_hints())
@@ -58,8 +58,3 @@ def _with_ids(table: "DataFrame", model: "TableModel | None") -> "DataFrame":
     ids = {name.casefold() for name in names(model and model.id)}
     table.attrs["ids"] = [name for name in table.columns if str(name).casefold() in ids]
     return table
-
-
-def _say(notes: list[Note]) -> None:
-    for note in notes:
-        say(f"note: {note.text('command')}")

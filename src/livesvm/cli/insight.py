@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from livesvm.cli import options
-from livesvm.cli.console import progress_bar, refuse_overwriting, say, show_review
+from livesvm.cli.console import progress_bar, refuse_overwriting, say, say_notes, show_review
 from livesvm.cli.inputs import Inputs
 from livesvm.notes import Note, counted
 
@@ -85,8 +85,7 @@ def suggest(data: Path, inputs: Inputs, model_path: Path, output: Path | None, *
         added = model.suggest(table, notes=notes, **asked)
     write_table([(table, added)], output)
     say(f"The aim can be reached in {added['reaches_aim'].sum():,} of {counted(len(added), 'row')}.")
-    for note in notes:
-        say(f"note: {note.text('command')}")
+    say_notes(notes)
 
 
 COMMANDS = [status, suggest]

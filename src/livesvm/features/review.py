@@ -85,6 +85,10 @@ class Review(NamedTuple):
     def is_wild(self, cells: np.ndarray) -> np.ndarray:
         return (cells < self.low) | (cells > self.high)
 
+    def is_wild_reading(self, cells: np.ndarray) -> np.ndarray:
+        """Wild, and not the column's code for no reading."""
+        return self.is_wild(cells) & (cells != self.codes)
+
 
 def _ends(values: np.ndarray, has_code: bool) -> tuple[float, float]:
     """Of what an input can be. A column that has one code may have others, which lie outside."""

@@ -102,7 +102,7 @@ def _number_text(column: pd.Series, na: Sequence[str]) -> pd.Series:
 
 
 def are_numbers(cells: pd.Series) -> np.ndarray:
-    return cells.str.fullmatch("|".join(_NUMBER.values())).to_numpy(bool)
+    return cells.str.fullmatch(_ANY_NUMBER.pattern).to_numpy(bool)
 
 
 def _is_amount(word: str) -> bool:

@@ -35,7 +35,7 @@ def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
 
     The options are those of `read_chunks`.
     """
-    return _whole(read_chunks(path, held_whole=True, **options))
+    return as_one_table(read_chunks(path, held_whole=True, **options))
 
 
 def read_chunks(
@@ -76,7 +76,7 @@ def read_chunks(
     warn_of(request.notes) if notes is None else notes.extend(request.notes)
 
 
-def _whole(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def as_one_table(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
     parts = list(chunks)
     table = pd.concat(parts)
     table.attrs = parts[0].attrs
@@ -103,7 +103,7 @@ def _widened(chunks: Iterator[pd.DataFrame], path: Path, request: Request) -> It
     for part in chain([first], chunks):
         parts.append(part)
         limits.check_size(path, sum(map(len, parts)), part.shape[1], so_far=True)
-    yield long.pivoted(_whole(parts), tag, request.wanted, request.targets, request.notes)
+    yield long.pivoted(as_one_table(parts), tag, request.wanted, request.targets, request.notes)
 
 
 def _chunks(path: Path, request: Request, held_whole: bool) -> Iterator[pd.DataFrame]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from livesvm.notes import Note, counted, listed
 from livesvm.reading.batch import Batch
+from livesvm.reading.clocks import DAY
 from livesvm.reading.dates import spelled_times
 from livesvm.records import samples
 from livesvm.records.edit import Edit
@@ -14,7 +15,6 @@ from livesvm.records.history import Change
 from livesvm.records.merging import Merger, TableUpdate
 from livesvm.records.records import Records
 
-_DAY = 86_400.0
 _SPACED_ROWS = 100
 
 
@@ -80,7 +80,7 @@ def _require_clock(batch: Batch, records: Records) -> None:
         return
     times = batch.cells[:, schema.time] + schema.columns[schema.time].utc_offset
     steps = np.diff(records.fields["order"][: records.matched][-_SPACED_ROWS:])
-    if len(np.unique(times)) < len(times) and not (times % _DAY).any() and steps.sum() < len(steps) * _DAY / 2:
+    if len(np.unique(times)) < len(times) and not (times % DAY).any() and steps.sum() < len(steps) * DAY / 2:
         raise ValueError("The samples have dates but no time of day, so they cannot be joined to rows by time.")
 
 

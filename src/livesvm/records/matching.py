@@ -9,12 +9,12 @@ import numpy as np
 from livesvm._digest import row_digests
 from livesvm.notes import counted, listed
 from livesvm.reading.batch import Batch
+from livesvm.reading.clocks import DAY
 from livesvm.reading.names import absence, absent_input
 from livesvm.records import samples
 from livesvm.records.records import UNMATCHED, Records
 
-_DAY = 86_400.0
-_LONGEST_LAB_DELAY = 30 * _DAY
+_LONGEST_LAB_DELAY = 30 * DAY
 _FEWEST_DIFFERENCES = 2  # among the inputs, for a line with a known id and another time to be another row
 
 
@@ -37,7 +37,7 @@ class Matcher:
         schema = batch.schema
         self.dates = [at for at, column in enumerate(schema.columns) if column.kind == "date" or at == schema.time]
         self._stamp = schema.time if schema.time is not None else next(iter(self.dates), None)
-        self._slack = _DAY if self._stamp in schema.dates else 0.0
+        self._slack = DAY if self._stamp in schema.dates else 0.0
         inputs = (at for at in range(schema.input_count) if at not in batch.retired)
         self._required = [at for at in inputs if schema.columns[at].is_required]
         # Lab results have dates too, so dates are not what makes a line a row.

@@ -11,12 +11,12 @@ from livesvm._digest import row_digests
 from livesvm.notes import Note, counted, listed
 from livesvm.reading import cells, dates
 from livesvm.reading.batch import Batch, as_id_times, timed_key
+from livesvm.reading.clocks import DAY
 from livesvm.reading.schema import Schema, id_parts, joined_id
 from livesvm.records.matching import Matcher
 from livesvm.records.merging import spelled_cells
 from livesvm.records.records import Records
 
-_DAY = 86_400.0
 _LONGEST_KEY = 18  # digits
 
 
@@ -58,7 +58,7 @@ def by_time(records: Records, start: Any, end: Any) -> Selection:
     low = -np.inf if start is None else _moment(start, "the start", records, at)
     high = np.inf if end is None else _moment(end, "the end", records, at)
     if at in records.schema.dates and end is not None and ":" not in str(end) and cells.code_of(str(end)) is None:
-        high = np.nextafter(high + _DAY, -np.inf)
+        high = np.nextafter(high + DAY, -np.inf)
     if low > high:
         raise ValueError(f"The start, {start}, is after the end, {end}.")
     return Selection(((times >= low) & (times <= high)).nonzero()[0])

@@ -12,7 +12,7 @@ _MOST_ROWS, _FEWEST_ROWS, _CELLS = 400, 50, 40_000
 
 class Effect(NamedTuple):
     name: str
-    kind: str  # "number", "date", "category" or "drift"
+    kind: str  # "number", "date" or "category"
     part: float  # of all the shares' sizes
     cells: pd.Series
     shares: pd.Series

@@ -29,6 +29,7 @@ from livesvm.serve.queries import (
 from livesvm.serve.refusals import documented, refuse_invalid_body
 from livesvm.serve.service import Answer, Service
 from livesvm.serve.uploads import FileRoute, Upload, read_upload
+from livesvm.table.writing import with_row_numbers
 
 _PREVIEW_ROWS = 5
 _READING_OPTIONS = set(FileOptions.model_fields)
@@ -219,9 +220,7 @@ class _Routes:
 
     def _rows_as_csv(self, **picking: Any) -> Response:
         page, _ = self._service.page_of_rows(**picking)
-        if page.index.name is not None:  # with no id column, the index has the ids
-            page = page.reset_index(names="row" if "row" not in page else "row number")
-        return as_csv(page, {})
+        return as_csv(with_row_numbers(page), {})
 
 
 def _model_options(query: FileOptions) -> dict[str, Any]:

@@ -116,9 +116,7 @@ def _read_within_limits(path: Path, **options: Any) -> pd.DataFrame:
             check_count(path, rows * part.shape[1], MOST_REQUEST_CELLS, "cells", so_far=True)
             check_count(path, _longest_text(part), MOST_CELL_CHARACTERS, "characters in a cell")
             parts.append(part)
-    table = pd.concat(parts)
-    table.attrs = parts[0].attrs
-    return table
+    return files.as_one_table(parts)
 
 
 def _longest_text(table: pd.DataFrame) -> int:

@@ -139,10 +139,7 @@ def _explanation_columns(state: State, forecaster: Forecaster, queries: Queries,
 
 
 def _unusual_columns(state: State, batch: Batch, values: np.ndarray, lacks_history: np.ndarray) -> Columns:
-    review = state.derived.review
-    flags = unusual.is_unusual(state, values) | (review.is_wild(batch.cells) & (batch.cells != review.codes)).any(
-        axis=1
-    )
+    flags = unusual.is_unusual(state, values) | state.derived.review.is_wild_reading(batch.cells).any(axis=1)
     reasons = np.full(len(values), "", object)
     if len(rows := flags.nonzero()[0]):
         cells = batch.cells[rows]

@@ -128,7 +128,7 @@ class _Adviser:
             if aim.place is None:
                 width = aim.forecaster.half_widths(guess, self._values)[row]
                 unit = width if 0 < width < np.inf else np.nanstd(aim.forecaster.series.labels) or 1.0
-            room = max(_NEAR_ENOUGH * unit - (aim.high - aim.low) / 2, 0.0) * (aim.low == aim.high)
+            room = _NEAR_ENOUGH * unit if aim.low == aim.high else 0.0
             entries.append((aim.low - room, aim.high + room, unit))
         return Aims(*np.array(entries).T)
 

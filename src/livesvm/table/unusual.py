@@ -28,7 +28,7 @@ def reasons(
         return "" if np.isnan(ranges.low[at]) else f" (usually {spelled(ranges.low[at])} to {spelled(ranges.high[at])})"
 
     found: dict[int, list[str]] = defaultdict(list)
-    is_wild = review.is_wild(cells) & (cells != review.codes)
+    is_wild = review.is_wild_reading(cells)
     for row, at in np.argwhere(ranges.is_outside(values) | is_wild).tolist():
         found[row].append(f"{names[at]} is {spelled(cells[row, at])}{usual(at)}")
     for row, place in np.argwhere(_is_unlearned(state, values)).tolist():

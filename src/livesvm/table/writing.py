@@ -58,6 +58,11 @@ def csv_parts(pieces: Pieces, is_for_excel: bool = False, separator: str | None 
     yield from parts
 
 
+def with_row_numbers(rows: pd.DataFrame) -> pd.DataFrame:
+    """For `TableModel.rows`. With no id column the index has the ids, and no writer keeps an index."""
+    return rows if rows.index.name is None else rows.reset_index(names="row" if "row" not in rows else "row number")
+
+
 def _tables(pieces: Pieces) -> Iterator[pd.DataFrame]:
     for rows, added in pieces:
         table = rows.drop(columns=added.columns, errors="ignore").join(_flattened(added))
