@@ -3,14 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from livesvm.notes import Note
-from livesvm.reading.batch import read_ids
 from livesvm.reading.dates import spelled_times
-from livesvm.reading.long import widened
-from livesvm.reading.names import folded_names
-from livesvm.reading.sheet import Sheet, Table
 from livesvm.table import views
 from livesvm.table.state import State
 
@@ -38,45 +32,6 @@ def described(state: State) -> list[dict[str, Any]]:
 def reading_hints(state: State) -> dict[str, Any]:
     schema = state.records.schema
     return {"target": schema.names[schema.input_count :], "columns": schema.known_names, "usual_sheet": schema.sheet}
-
-
-def widened_for(state: State, table: Any) -> tuple[Any, list[Note]]:
-    """A frame of tags, times and values gets a column for each tag."""
-    schema, notes = state.records.schema, list[Note]()
-    if not isinstance(table, pd.DataFrame) or 2 * len(set(table.columns) & set(schema.known_names)) > table.shape[1]:
-        return table, notes
-    return widened(
-        table, folded_names(schema.known_names), folded_names(schema.names[schema.input_count :]), notes
-    ), notes
-
-
-def identifying(state: State, table: Table) -> dict[str, list[Any]]:
-    """The cells that name the table's rows, as they were given."""
-    schema = state.records.schema
-    names = list(schema.key) or ([] if schema.time is None else [schema.names[schema.time]])
-    sheet = Sheet(table, names, schema.known_names)
-    return {name: sheet.few_cells(name) or sheet.column(name).tolist() for name in names if name in sheet}
-
-
-def are_held(state: State, table: Table) -> bool:
-    schema = state.records.schema
-    sheet = Sheet(table, schema.known_names, schema.known_names)
-    return (
-        bool(schema.key)
-        and all(name in sheet for name in schema.key)
-        and all(each in state.records.keys_of for each in read_ids(sheet, schema, state.parameters["day_first"]))
-    )
-
-
-def new_row_name(state: State, row: dict[str, Any]) -> Any:
-    records, schema = state.records, state.records.schema
-    batch = state.reader(state.parameters).for_learning([row])
-    cells = batch.cells[0]
-    time = None if schema.time is None else float(cells[schema.time])
-    is_newest = time is None or time >= records.fields["order"][: records.matched][-1:].max(initial=-np.inf)
-    if batch.notes or not is_newest or not np.isnan(cells[schema.input_count :]).all():
-        return None
-    return time if batch.ids is None else None if batch.ids[0] in records.keys_of else batch.ids[0]
 
 
 def _usual(state: State, at: int) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from operator import is_
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -23,13 +22,24 @@ from livesvm.limits import MOST_WAITING
 from livesvm.notes import Interface, Note, warn_of
 from livesvm.reading.batch import Reader
 from livesvm.reading.files import read_table
-from livesvm.reading.lab import as_frame, read_lab
 from livesvm.reading.sheet import Table
 from livesvm.records import selection
 from livesvm.records.history import LOG, Change
 from livesvm.records.merging import TableUpdate
 from livesvm.records.selection import Selection
-from livesvm.table import columns, contents, fitted, outputs, parameters, retuning, saving, status, suggestions, views
+from livesvm.table import (
+    columns,
+    contents,
+    fitted,
+    incoming,
+    outputs,
+    parameters,
+    retuning,
+    saving,
+    status,
+    suggestions,
+    views,
+)
 from livesvm.table.first_rows import first_rows, widened_first, with_time
 from livesvm.table.parameters import Parameters
 from livesvm.table.state import State
@@ -121,8 +131,9 @@ class TableModel(BaseEstimator):
 
     def fit(self, table: pd.DataFrame, *, lab: Table | None = None, source: str | None = None) -> Self:
         """Start again from this table, and any `lab` table of its results. `source` names them in the history."""
-        table, said = widened_first(table, self.checked_parameters())
-        given = with_time(self.checked_parameters(), table, lab)
+        given = self.checked_parameters()
+        table, said = widened_first(table, given)
+        given = with_time(given, table, lab)
         change = Change(FIT, "fit", source=source)
         state, notes = State.fitted(*first_rows(table, given, change, lab), given, change)
         warn_of(notes := said + notes)
@@ -165,15 +176,7 @@ class TableModel(BaseEstimator):
             if na is not None:
                 self.na = parameters.with_missing_words(self.na, na)
             given = self._pending_parameters() or state.parameters
-            reader = state.reader(given, day_first)
-            table, said = (None, []) if table is None else columns.widened_for(state, table)
-            batches = [] if table is None else [reader.for_learning(table)]
-            if lab is not None:
-                reader = replace(reader, schema=batches[0].schema) if batches else reader
-                new = set(batches[0].ids or ()) if batches else set()
-                batches.append(
-                    read_lab(as_frame(lab), reader, lambda name: name in new or name in state.records.keys_of)
-                )
+            batches, said = incoming.to_learn(state, state.reader(given, day_first), table, lab)
             self.notes_ = said + state.update(batches, given, retest, state.next_change("update", source), undo)
             return Outcome(state.last_update, self.notes_)
 
@@ -275,7 +278,7 @@ class TableModel(BaseEstimator):
         Nothing is stored, unless `log` adds the rows to wait for their results.
         """
         extras = outputs.Extras(similar, level, spec, explain, settled)
-        table, said = columns.widened_for(self._current(), table)
+        table, said = incoming.widened_for(self._current(), table)
         found, notes = self._predicted(table, extras, log, parameters.names(na), day_first)
         warn_of(said + notes)
         return pd.DataFrame(found, index=table.index, copy=False)
@@ -307,7 +310,7 @@ class TableModel(BaseEstimator):
         """
         found, noted = self._predicted(records, outputs.Extras(**extras), log)
         warn_of(noted) if notes is None else notes.extend(noted)
-        found = (columns.identifying(self._state, records) if with_ids else {}) | found
+        found = (incoming.identifying(self._state, records) if with_ids else {}) | found
         rows = zip(*(each if isinstance(each, list) else each.tolist() for each in found.values()), strict=True)
         return [dict(zip(found, row, strict=True)) for row in rows]
 
@@ -321,11 +324,11 @@ class TableModel(BaseEstimator):
 
     def holds(self, table: Table) -> bool:
         """Whether every row of the table has an id that is held."""
-        return columns.are_held(self._current(), table)
+        return incoming.are_held(self._current(), table)
 
     def new_row_name(self, row: dict[str, Any]) -> Any:
         """Its id, or with none its time, if it is a whole new row with no result. Else None."""
-        return columns.new_row_name(self._current(), row)
+        return incoming.new_row_name(self._current(), row)
 
     def suggest(
         self,
@@ -347,7 +350,7 @@ class TableModel(BaseEstimator):
         batch = state.reader(state.parameters, day_first, parameters.names(na)).for_predicting(table)
         found, noted = suggestions.suggestions(state, batch, aim, vary)
         warn_of(noted) if notes is None else notes.extend(noted)
-        found = (columns.identifying(state, table) if with_ids else {}) | found
+        found = (incoming.identifying(state, table) if with_ids else {}) | found
         return pd.DataFrame(found, index=table.index if isinstance(table, pd.DataFrame) else None)
 
     def status(self, interface: Interface = "python") -> dict[str, Any]:
@@ -516,17 +519,9 @@ class TableModel(BaseEstimator):
 
     def _log(self, table: Table, reader: Reader, predictions: outputs.Columns | None) -> None:
         state = self._state
-        if not state.records.schema.key and state.records.schema.time is None:
-            raise ValueError(
-                "A result could not find a logged row, since the model has neither an id nor a time column."
-            )
+        batch = incoming.to_log(state, reader, table, predictions)
         with Undo() as undo:
             undo.attributes(self)
-            batch = reader.for_learning(table)._replace(
-                issued=None if predictions is None else outputs.as_issued(state, predictions)
-            )
-            if reader.na != parameters.missing_words(state.parameters):  # the model does not know those codes
-                batch = reader.without_declared_codes(batch)
             self.notes_ = state.update([batch], state.parameters, None, state.next_change(LOG), undo)
 
     def _adopt(self, state: State) -> None:
